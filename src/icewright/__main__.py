@@ -1,0 +1,3 @@
+from icewright.cli.main import main
+
+main()

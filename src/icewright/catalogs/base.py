@@ -1,0 +1,70 @@
+"""What icewright needs from whatever holds a table's pointer, and what all pointer stores share."""
+
+import gzip
+import json
+import re
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from icewright.errors import AccessError
+from icewright.format.metadata import TableMetadata
+from icewright.format.metadata_updates import with_previous_version
+from icewright.format.properties import Properties
+from icewright.storage.base import Storage
+from icewright.storage.drafts import Drafts
+
+METADATA_SUFFIXES = (".metadata.json", ".gz.metadata.json", ".metadata.json.gz")
+CATALOG_FILE_NAME = re.compile(r"(\d+)-.+\.metadata\.json(?:\.gz)?")
+
+
+class SwapRefusedError(AccessError):
+    """A swap failed, and it is certain that the pointer did not move."""
+
+
+@dataclass(frozen=True)
+class Version:
+    path: str
+    metadata: TableMetadata
+
+
+class TableHandle(Protocol):
+    """One table in one catalog."""
+
+    name: str
+    storage: Storage
+
+    def load(self) -> Version:
+        """The current version, read afresh."""
+
+    def require_writable(self, version: Version) -> None:
+        """Raise `InvalidRequestError`, with the reason, if the table cannot be changed through this handle."""
+
+    def swap(self, base: Version, raw: dict[str, Any], drafts: Drafts) -> bool:
+        """Make `raw` current if `base` still is; False if another writer came first.
+
+        After any error other than `SwapRefusedError`, the outcome is unknown.
+        """
+
+    def settle(self, base: Version) -> None:
+        """Tidy up once the version after `base` is known to have landed."""
+
+
+def read_version(storage: Storage, path: str) -> Version:
+    return Version(path, TableMetadata.parse(storage.read(path), path))
+
+
+def encode_version(raw: dict[str, Any], base: Version | None) -> tuple[bytes, str]:
+    """The bytes of the metadata file that follows `base`, and the suffix of its name."""
+    if base:
+        raw, _ = with_previous_version(raw, base.metadata, base.path)
+    data = json.dumps(raw, separators=(",", ":")).encode()
+    codec = Properties(raw.get("properties") or {}).choice("write.metadata.compression-codec", "none", ("none", "gzip"))
+    return (gzip.compress(data, 6), METADATA_SUFFIXES[1]) if codec == "gzip" else (data, METADATA_SUFFIXES[0])
+
+
+def erase_superseded_versions(storage: Storage, base: Version) -> None:
+    """Erase the metadata files that the version after `base` pushed off the log, if the table asks for that."""
+    if base.metadata.properties.switch("write.metadata.delete-after-commit.enabled", False):
+        for path in with_previous_version(base.metadata.raw, base.metadata, base.path)[1]:
+            if path.endswith(METADATA_SUFFIXES) and storage.canonical(path) != storage.canonical(base.path):
+                storage.delete(path)

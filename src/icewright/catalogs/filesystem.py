@@ -1,0 +1,134 @@
+"""File-system tables, committed as Java's HadoopTables does: whoever creates `metadata/v<N+1>` has won."""
+
+import re
+from typing import Any
+
+from icewright.catalogs.base import (
+    CATALOG_FILE_NAME,
+    METADATA_SUFFIXES,
+    TableHandle,
+    Version,
+    encode_version,
+    erase_superseded_versions,
+    read_version,
+)
+from icewright.catalogs.pinned import PinnedTable
+from icewright.errors import InvalidRequestError, MissingFileError
+from icewright.storage.base import Storage
+from icewright.storage.drafts import Drafts
+
+_HINT = "version-hint.text"
+_NUMBERED = re.compile(r"v(\d+)(?:\.metadata\.json(?:\.gz)?|\.gz\.metadata\.json)")
+_LOAD_ATTEMPTS = 5
+
+
+def _read_hint(storage: Storage, directory: str) -> str:
+    try:
+        return storage.read(f"{directory}/metadata/{_HINT}", 0, 4096).decode(errors="replace").strip()
+    except MissingFileError:
+        return ""
+
+
+def _number(path: str) -> int:
+    match = _NUMBERED.fullmatch(path.rpartition("/")[2])
+    assert match
+    return int(match[1])
+
+
+class FileSystemTable:
+    def __init__(self, storage: Storage, directory: str) -> None:
+        self.name, self.storage = directory, storage
+
+    def load(self) -> Version:
+        for _ in range(_LOAD_ATTEMPTS):
+            if (path := self.newest_path()) is None:
+                break
+            try:
+                return read_version(self.storage, path)
+            except MissingFileError:
+                continue  # Other writers have moved on and erased it.
+        raise MissingFileError(f"There is no metadata file in {self.name}/metadata")
+
+    def require_writable(self, version: Version) -> None:
+        location = version.metadata.location
+        if not self._is_here(location):
+            raise InvalidRequestError(
+                f"The table in {self.name} is a copy of the one in {location}, and still names that table's files. "
+                "It is read-only."
+            )
+        if "write.metadata.path" in version.metadata.properties:
+            raise InvalidRequestError("A file-system table cannot have the property write.metadata.path")
+
+    def create(self, raw: dict[str, Any]) -> None:
+        data, suffix = encode_version(raw, None)
+        if self.newest_path() or not self.storage.put_if_absent(f"{self.name}/metadata/v1{suffix}", data):
+            raise InvalidRequestError(f"There is already a table in {self.name}")
+        self._update_hint()
+
+    def swap(self, base: Version, raw: dict[str, Any], drafts: Drafts) -> bool:
+        # The log names the file by the table's own location, whatever path the table was opened by.
+        logged = Version(f"{base.metadata.location}/metadata/{base.path.rpartition('/')[2]}", base.metadata)
+        data, suffix = encode_version(raw, logged)
+        number = _number(base.path) + 1
+        # The next name may be taken under another suffix. It may also be free again, because faster writers have
+        # erased it as an old version; then they have erased the base before it.
+        if self._path_of(number) or not self.storage.exists(base.path):
+            return False
+        return self.storage.put_if_absent(f"{self.name}/metadata/v{number}{suffix}", data)
+
+    def settle(self, base: Version) -> None:
+        self._update_hint()
+        erase_superseded_versions(self.storage, base)
+
+    def newest_path(self) -> str | None:
+        """The hint may lag, be absent or name an erased version, so it is only where the search starts."""
+        hint = _read_hint(self.storage, self.name)
+        path = self._path_of(int(hint)) if hint.isdecimal() and len(hint) < 20 else None
+        if path is None:
+            names = [name for name in self.storage.names_in(f"{self.name}/metadata") if _NUMBERED.fullmatch(name)]
+            if not names:
+                return None
+            path = f"{self.name}/metadata/{max(names, key=_number)}"
+        while following := self._path_of(_number(path) + 1):
+            path = following
+        return path
+
+    def _path_of(self, number: int) -> str | None:
+        paths = (f"{self.name}/metadata/v{number}{suffix}" for suffix in METADATA_SUFFIXES)
+        return next((path for path in paths if self.storage.exists(path)), None)
+
+    def _update_hint(self) -> None:
+        if newest := self.newest_path():
+            self.storage.replace(f"{self.name}/metadata/{_HINT}", str(_number(newest)).encode())
+
+    def _is_here(self, location: str) -> bool:
+        try:
+            return self.storage.canonical(location) == self.storage.canonical(self.name)
+        except InvalidRequestError:
+            return False  # The location is in another kind of storage.
+
+
+def open_directory(storage: Storage, directory: str) -> TableHandle:
+    """The table in a directory: a file-system table, or a read-only view of one that a catalog owns."""
+    names = storage.names_in(f"{directory}/metadata")
+    numbered = {name: int(match[1]) for name in names if (match := CATALOG_FILE_NAME.fullmatch(name))}
+    table = FileSystemTable(storage, directory)
+    if not numbered and table.newest_path():
+        return table
+    hinted = _read_hint(storage, directory).rpartition("/")[2]
+    highest = max(numbered.values(), default=None)
+    newest = [name for name, number in numbered.items() if number == highest]
+    newest = newest or [name for name in names if name.endswith(METADATA_SUFFIXES) and name.startswith(hinted)]
+    if not newest:
+        raise InvalidRequestError(f"{directory} is not an Iceberg table: it has no metadata/*.metadata.json")
+    if len(newest) > 1 or table.newest_path():
+        raise InvalidRequestError(
+            f"Cannot tell which metadata file in {directory}/metadata is current. "
+            "Open the table through its catalog, or name one *.metadata.json file to read it."
+        )
+    return PinnedTable(
+        storage,
+        f"{directory}/metadata/{newest[0]}",
+        f"The table in {directory} belongs to a catalog, which would not see a change made here. "
+        "Go through that catalog: give the table's name and --catalog.",
+    )

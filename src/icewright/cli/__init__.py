@@ -1,0 +1,1 @@
+"""The `icewright` command: arguments, progress and rendering."""

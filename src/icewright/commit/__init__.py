@@ -1,0 +1,1 @@
+"""Publishing a `Change`. No operation writes a manifest or swaps a pointer by itself."""

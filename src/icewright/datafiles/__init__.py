@@ -1,0 +1,1 @@
+"""Data and delete files to and from Arrow, by field id."""

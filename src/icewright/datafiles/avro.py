@@ -1,0 +1,165 @@
+"""Reading an Avro data or delete file."""
+
+import io
+import json
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from icewright.datafiles.source import StoredField
+from icewright.errors import InvalidRequestError
+from icewright.format.avro import BlockCodec, ContainerReader, raw_schema
+
+_BATCH_ROWS = 1 << 13
+_PLAIN_TYPES = {
+    "null": pa.null(),
+    "boolean": pa.bool_(),
+    "int": pa.int32(),
+    "long": pa.int64(),
+    "float": pa.float32(),
+    "double": pa.float64(),
+    "bytes": pa.binary(),
+    "string": pa.string(),
+    "enum": pa.string(),
+}
+_LOGICAL_TYPES = {
+    "date": pa.date32(),
+    "time-millis": pa.time32("ms"),
+    "time-micros": pa.time64("us"),
+    **{
+        f"{prefix}timestamp-{name}": pa.timestamp(unit)
+        for prefix in ("", "local-")
+        for name, unit in (("millis", "ms"), ("micros", "us"), ("nanos", "ns"))
+    },
+}
+
+
+class _Column(NamedTuple):
+    field: StoredField
+    build: Callable[[list[Any]], pa.Array]
+    """From the raw values that fastavro decoded."""
+
+
+class AvroSource:
+    def __init__(self, file: pa.NativeFile) -> None:
+        self._container = ContainerReader(io.BufferedReader(file))
+        schema = json.loads(self._container.schema_json)
+        self._codec = BlockCodec(raw_schema(schema))
+        builder = _ColumnBuilder()
+        self._keys = [field["name"] for field in schema["fields"]]
+        self._columns = [builder.member(field) for field in schema["fields"]]
+        self.columns = tuple(column.field for column in self._columns)
+
+    def batches(self, columns: Sequence[int]) -> Iterator[tuple[int, Sequence[pa.Array]]]:
+        def arrays(records: list[Any]) -> tuple[int, Sequence[pa.Array]]:
+            return len(records), [self._columns[at].build(list(map(itemgetter(self._keys[at]), records))) for at in columns]
+
+        records: list[Any] = []
+        for block in self._container.blocks(self._codec):
+            records += block
+            if len(records) >= _BATCH_ROWS:
+                yield arrays(records)
+                records = []
+        if records:
+            yield arrays(records)
+
+
+def _nulls(values: list[Any]) -> pa.Array:
+    return pa.array([value is None for value in values], pa.bool_())
+
+
+def _offsets(values: list[Any]) -> pa.Array:
+    offsets = [0]
+    for value in values:
+        offsets.append(offsets[-1] + len(value or ()))
+    return pa.array(offsets, pa.int32())
+
+
+class _ColumnBuilder:
+    """Walks one Avro schema, in which a named type is defined once and later only named."""
+
+    def __init__(self) -> None:
+        self._named: dict[str, Any] = {}
+
+    def member(self, field: dict[str, Any]) -> _Column:
+        return self._column(field.get("field-id"), field.get("iceberg-field-name", field["name"]), field["type"])
+
+    def _definition(self, node: Any) -> dict[str, Any]:
+        if isinstance(node, list):
+            branches = [branch for branch in node if branch != "null"] or ["null"]
+            if len(branches) > 1:
+                raise InvalidRequestError("Avro unions of more than one type are not supported")
+            return self._definition(branches[0])
+        if isinstance(node, str):
+            return {"type": node} if node in _PLAIN_TYPES else dict(self._named[node.rpartition(".")[2]])
+        if "name" in node:
+            self._named[node["name"].rpartition(".")[2]] = node
+        return dict(node) if isinstance(node["type"], str) else self._definition(node["type"])
+
+    def _column(self, field_id: int | None, name: str, node: Any) -> _Column:
+        node = self._definition(node)
+        if node["type"] == "record":
+            return self._struct(field_id, name, node)
+        if node["type"] == "map":
+            key = self._column(node.get("key-id"), "key", "string")
+            return _map(field_id, name, key, self._column(node.get("value-id"), "value", node["values"]), dict.items)
+        if node["type"] == "array" and node.get("logicalType") == "map":
+            fields = self._definition(node["items"])["fields"]
+            pair = itemgetter(*(field["name"] for field in fields))
+            key, value = map(self.member, fields)
+            return _map(field_id, name, key, value, lambda entries: map(pair, entries))
+        if node["type"] == "array":
+            return _list(field_id, name, self._column(node.get("element-id"), "element", node["items"]))
+        type_, build = _primitive(node)
+        return _Column(StoredField(field_id, name, type_), build)
+
+    def _struct(self, field_id: int | None, name: str, node: dict[str, Any]) -> _Column:
+        members = {field["name"]: self.member(field) for field in node["fields"]}
+        fields = [pa.field(member.field.name, member.field.type) for member in members.values()]
+
+        def build(values: list[Any]) -> pa.Array:
+            arrays = [m.build([None if v is None else v[key] for v in values]) for key, m in members.items()]
+            return pa.StructArray.from_arrays(arrays, fields=fields, mask=_nulls(values))
+
+        return _Column(StoredField(field_id, name, pa.struct(fields), tuple(m.field for m in members.values())), build)
+
+
+def _list(field_id: int | None, name: str, element: _Column) -> _Column:
+    def build(values: list[Any]) -> pa.Array:
+        items = element.build([item for value in values for item in value or ()])
+        return pa.ListArray.from_arrays(_offsets(values), items, mask=_nulls(values))
+
+    return _Column(StoredField(field_id, name, pa.list_(element.field.type), (element.field,)), build)
+
+
+def _map(field_id: int | None, name: str, key: _Column, value: _Column, pairs_of: Callable[[Any], Any]) -> _Column:
+    def build(values: list[Any]) -> pa.Array:
+        pairs = [pair for entries in values if entries for pair in pairs_of(entries)]
+        keys, items = key.build([pair[0] for pair in pairs]), value.build([pair[1] for pair in pairs])
+        return pa.MapArray.from_arrays(_offsets(values), keys, items, mask=_nulls(values))
+
+    type_ = pa.map_(key.field.type, value.field.type)
+    return _Column(StoredField(field_id, name, type_, (key.field, value.field)), build)
+
+
+def _primitive(node: dict[str, Any]) -> tuple[pa.DataType, Callable[[list[Any]], pa.Array]]:
+    logical = node.get("logicalType")
+    if logical == "decimal":
+        decimal = pa.decimal128(node["precision"], node.get("scale", 0))
+        return decimal, lambda values: _sixteen_bytes(values, _little_endian).view(decimal)
+    if logical == "uuid" and node["type"] == "string":
+        return pa.binary(16), lambda values: _sixteen_bytes(values, lambda text: uuid.UUID(text).bytes)
+    plain = pa.binary(node["size"]) if node["type"] == "fixed" else _PLAIN_TYPES[node["type"]]
+    type_ = _LOGICAL_TYPES.get(str(logical), plain)
+    return type_, lambda values: pa.array(values, plain).view(type_)
+
+
+def _little_endian(unscaled: bytes) -> bytes:
+    return int.from_bytes(unscaled, signed=True).to_bytes(16, "little", signed=True)
+
+
+def _sixteen_bytes(values: list[Any], convert: Callable[[Any], bytes]) -> pa.Array:
+    return pa.array([None if value is None else convert(value) for value in values], pa.binary(16))

@@ -1,0 +1,60 @@
+"""Which stored types can be read as which table types, and how. Anything else is refused rather than cast."""
+
+from collections.abc import Callable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types as t
+
+from icewright.format.arrow import arrow_type, as_integers
+from icewright.format.types import Primitive
+
+Converter = Callable[[pa.Array], pa.Array]
+
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_BYTE_STRINGS = (t.is_string, t.is_large_string, t.is_string_view, t.is_binary, t.is_large_binary, t.is_binary_view)
+
+
+def converter(stored: pa.DataType, type_: Primitive) -> Converter | None:
+    target = arrow_type(type_)
+    if stored == target:
+        return lambda array: array
+    if t.is_dictionary(stored):
+        inner = converter(stored.value_type, type_)
+        return None if inner is None else lambda array: inner(array.dictionary_decode())
+    if t.is_timestamp(target) and (t.is_timestamp(stored) or t.is_date32(stored)):
+        return lambda array: _rescaled(array, target)
+    if t.is_time(target) and t.is_time(stored):
+        return lambda array: _rescaled(array, target)
+    if t.is_temporal(target) and t.is_signed_integer(stored) and stored.bit_width == target.bit_width:
+        return lambda array: array.view(target)  # ORC keeps a time as a plain long.
+    return (lambda array: array.cast(target)) if _casts_exactly(stored, target) else None
+
+
+def _casts_exactly(stored: pa.DataType, target: pa.DataType) -> bool:
+    """Whether a checked cast gives the same values, or fails."""
+    if t.is_integer(target):
+        return bool(t.is_integer(stored))
+    if t.is_floating(target):
+        return bool(t.is_floating(stored) and stored.bit_width <= target.bit_width)
+    if t.is_decimal(target):
+        return bool(t.is_decimal(stored) and stored.scale == target.scale)
+    if t.is_date(target):
+        return bool(t.is_date(stored))
+    is_bytes = t.is_fixed_size_binary(stored) or any(check(stored) for check in _BYTE_STRINGS)
+    return bool(is_bytes and (t.is_string(target) or t.is_binary(target) or t.is_fixed_size_binary(target)))
+
+
+def _rescaled(array: pa.Array, target: pa.DataType) -> pa.Array:
+    """Times in another unit. The zone is only a label: the stored number is what Java reads, too."""
+    ticks = as_integers(array).cast(pa.int64())
+    wanted = _TICKS_PER_SECOND[target.unit]
+    if t.is_date(array.type):
+        return pc.multiply_checked(ticks, 86_400 * wanted).view(target)
+    stored = _TICKS_PER_SECOND[array.type.unit]
+    if stored <= wanted:
+        return pc.multiply_checked(ticks, wanted // stored).view(target)
+    coarser = pc.divide(ticks, stored // wanted)
+    if pc.any(pc.not_equal(pc.multiply(coarser, stored // wanted), ticks)).as_py():
+        raise ValueError("it stores nanoseconds in a column of microseconds")
+    return coarser.view(target)

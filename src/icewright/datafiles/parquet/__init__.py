@@ -1,0 +1,1 @@
+"""Parquet below the level of rows: footers, pages, and files assembled from runs of pages."""

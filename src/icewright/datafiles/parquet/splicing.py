@@ -1,0 +1,136 @@
+"""Which columns of a Parquet file can be copied into the output as they are, without decoding.
+
+Whatever is not fully understood here is simply not offered, and the caller decodes it.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from icewright.datafiles.parquet import thrift
+from icewright.datafiles.parquet.layout import Column, LeafSettings, ParquetLayout
+from icewright.datafiles.parquet.pages import PageRun, ReadRange, footer_bytes, read_run
+from icewright.datafiles.parquet.structs import (
+    ColumnChunk,
+    Encoding,
+    FileMetaData,
+    PageType,
+    RowGroup,
+    SchemaElement,
+)
+from icewright.format.files import NO_METRICS, ContentFile
+from icewright.format.values import is_nan
+from icewright.units import KIB
+
+_MIN_ROWS, _MIN_BYTES = 2_000, 16 * KIB
+"""Pages below both limits would compress and scan worse than rewritten ones."""
+
+_PLAIN_PAGE = PageType.DATA, Encoding.PLAIN
+
+
+def _signature(elements: Iterable[SchemaElement]) -> tuple[bytes, ...]:
+    """Everything that gives a leaf's pages their meaning: ids, levels, physical type and annotation, but no name."""
+    return tuple(thrift.encode(replace(element, name=b"", num_children=None)) for element in elements)
+
+
+def _leaf_chains(elements: Sequence[SchemaElement]) -> Iterator[list[SchemaElement]]:
+    chain: list[SchemaElement] = []
+    remaining: list[int] = []
+    for element in elements[1:]:
+        if remaining:
+            remaining[-1] -= 1
+        if element.num_children:
+            chain.append(element)
+            remaining.append(element.num_children)
+            continue
+        yield [*chain, element]
+        while remaining and not remaining[-1]:
+            chain.pop()
+            remaining.pop()
+
+
+class Splicer:
+    """Matches input files against one output layout."""
+
+    def __init__(self, layout: ParquetLayout) -> None:
+        self.layout = layout
+        self._matches: dict[bytes, dict[Column, list[int]]] = {}
+
+    def open(self, file: ContentFile, stream: pa.NativeFile) -> "SpliceInput | None":
+        if isinstance(stream, pa.BufferReader):
+            stream.seek(0)
+            whole = memoryview(stream.read_buffer())
+
+            def read(offset: int, length: int) -> memoryview:
+                return whole[offset : offset + length]
+        else:
+
+            def read(offset: int, length: int) -> memoryview:
+                stream.seek(offset)
+                return memoryview(stream.read_buffer(min(length, stream.size())))
+
+        footer = thrift.decode_understood(FileMetaData, footer_bytes(read, stream.size()))
+        if footer is None or not footer.column_orders or not all(order.type_order for order in footer.column_orders):
+            return None
+        return SpliceInput(self.layout, file, read, footer, self._match(footer.schema))
+
+    def _match(self, elements: list[SchemaElement]) -> dict[Column, list[int]]:
+        """For each output column that the file stores in exactly the output's form, the numbers of its leaves."""
+        key = thrift.encode(FileMetaData(schema=elements))
+        if key not in self._matches:
+            stored = {_signature(chain): at for at, chain in enumerate(_leaf_chains(elements))}
+            found: dict[Column, list[Any]] = {
+                column: [stored.get(_signature(settings.leaf.elements)) for settings in column.leaves]
+                for column in self.layout.columns
+                # A variant's leaves have no ids, and the file may have shredded part of its value into others.
+                if not any(settings.leaf.type.kind == "variant" for settings in column.leaves)
+            }
+            self._matches[key] = {column: leaves for column, leaves in found.items() if None not in leaves}
+        return self._matches[key]
+
+
+class SpliceInput:
+    def __init__(
+        self, layout: ParquetLayout, file: ContentFile, read: ReadRange, footer: FileMetaData, leaves: dict[Column, list[int]]
+    ) -> None:
+        self._layout, self._file, self._read, self._leaves = layout, file, read, leaves
+        self.row_groups = footer.row_groups
+
+    def runs(self, group: RowGroup, column: Column) -> list[PageRun] | None:
+        """One run per leaf, or None if the column must be decoded."""
+        if column not in self._leaves:
+            return None
+        runs = []
+        for settings, at in zip(column.leaves, self._leaves[column], strict=True):
+            if (run := self._run(group.columns[at], settings, group.num_rows)) is None:
+                return None
+            runs.append(run)
+        return runs
+
+    def _run(self, chunk: ColumnChunk, settings: LeafSettings, rows: int) -> PageRun | None:
+        metadata, leaf = chunk.metadata, settings.leaf
+        if metadata.codec != self._layout.codec.number or metadata.dictionary_page_offset:
+            return None
+        if rows < min(_MIN_ROWS, self._layout.page_rows) and metadata.uncompressed_size < _MIN_BYTES:
+            return None
+        run = read_run(self._read, chunk, leaf, rows)
+        if run is None or run.index is None or run.nulls is None or run.lacks_bounds or len(run.encodings) != 1:
+            return None
+        if _PLAIN_PAGE not in run.encodings or max(page.rows for page in run.pages) > 2 * self._layout.page_rows:
+            return None
+        for definition, repetition in run.level_encodings:
+            if (leaf.is_nullable and definition != Encoding.RLE) or (leaf.is_repeated and repetition != Encoding.RLE):
+                return None
+        return self._with_float_facts(run, settings) if leaf.type.is_float else run
+
+    def _with_float_facts(self, run: PageRun, settings: LeafSettings) -> PageRun | None:
+        """Only the manifest says whether there is a NaN, and which sign a bound of zero really has."""
+        metrics = self._file.metrics.get(settings.leaf.path[-1].id, NO_METRICS)
+        if metrics.nans != 0 or is_nan(run.lower) or is_nan(run.upper):
+            return None
+        lower, upper = metrics.bounds(settings.leaf.type)
+        run.lower = lower if run.lower == 0 and lower == 0 else run.lower
+        run.upper = upper if run.upper == 0 and upper == 0 else run.upper
+        return run

@@ -1,0 +1,70 @@
+"""Position delete files and deletion vectors, as bitmaps of dead positions."""
+
+import array
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyroaring import BitMap64
+
+from icewright.datafiles.reader import OpenFile
+from icewright.errors import DamagedTableError
+from icewright.format.files import Content, ContentFile
+from icewright.format.metadata import TableMetadata
+from icewright.format.puffin import Vector, decode_vector, encode_puffin
+from icewright.format.types import DELETED_PATH, DELETED_POSITION
+from icewright.storage.base import Storage
+from icewright.storage.drafts import Drafts
+
+
+def bitmap_of(positions: NDArray[np.int64]) -> BitMap64:
+    return BitMap64(array.array("Q", positions.tobytes()))
+
+
+def positions_in(bitmap: BitMap64) -> NDArray[np.int64]:
+    return np.frombuffer(bitmap.to_array(), np.int64) if bitmap else np.empty(0, np.int64)
+
+
+def split_by(labels: NDArray[np.integer], values: NDArray[np.int64]) -> Iterator[tuple[int, NDArray[np.int64]]]:
+    """The values of each distinct label, in their original order."""
+    order = np.argsort(labels, kind="stable")
+    distinct, starts = np.unique(labels[order], return_index=True)
+    return zip(distinct.tolist(), np.split(values[order], starts[1:]), strict=False)
+
+
+def read_vector(storage: Storage, vector: ContentFile) -> BitMap64:
+    """Read by its byte range alone, as Java does: some writers leave out the Puffin wrapper."""
+    offset, size = vector.content_offset, vector.content_size
+    if offset is None or size is None or offset < 0 or size < 0:
+        raise DamagedTableError(f"A deletion vector in {vector.path} has no valid offset and size")
+    return decode_vector(storage.read(vector.path, offset, size), vector)
+
+
+def read_position_file(storage: Storage, metadata: TableMetadata, file: ContentFile) -> dict[str, BitMap64]:
+    """The dead positions of each data file that it names."""
+    dead: dict[str, BitMap64] = defaultdict(BitMap64)
+    with OpenFile(storage, metadata, file, whole=True) as opened:
+        for _, _, (paths, positions) in opened.read((DELETED_PATH, DELETED_POSITION), dictionary_ids={DELETED_PATH.id}):
+            if paths.null_count or positions.null_count:
+                raise DamagedTableError(f"The position delete file {file.path} holds a null path or position")
+            if not pa.types.is_dictionary(paths.type):
+                paths = paths.dictionary_encode()
+            for label, numbers in split_by(paths.indices.to_numpy(), positions.to_numpy()):
+                dead[paths.dictionary[label].as_py()] |= bitmap_of(numbers)
+    return dead
+
+
+def write_vectors(drafts: Drafts, path: str, vectors: Sequence[tuple[ContentFile, BitMap64]]) -> list[ContentFile]:
+    """One Puffin file. Each bitmap comes with the data file that it is for, or with the vector that it is a copy of."""
+    data, ranges = encode_puffin([Vector(like.referenced_data_file or like.path, dead) for like, dead in vectors])
+    drafts.write(path, data)
+    entries = []
+    for (like, dead), (offset, size) in zip(vectors, ranges, strict=True):
+        entry = ContentFile(Content.POSITION_DELETES, path, "PUFFIN", like.partition, len(dead), len(data))
+        target = like.referenced_data_file or like.path
+        sequence = like.sequence if like.is_vector else None
+        entries.append(replace(entry, sequence=sequence, referenced_data_file=target, content_offset=offset, content_size=size))
+    return entries

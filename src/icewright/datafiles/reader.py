@@ -1,0 +1,151 @@
+"""The one read path: a file of any format, as Arrow batches of a table schema."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Self
+
+import pyarrow as pa
+
+from icewright.datafiles.parquet.source import ParquetSource
+from icewright.datafiles.projection import Constants, Projection
+from icewright.datafiles.source import Source, StoredField, with_mapped_ids
+from icewright.errors import DamagedTableError, InvalidRequestError
+from icewright.format.avro import DECODING_ERRORS
+from icewright.format.files import Content, ContentFile
+from icewright.format.metadata import TableMetadata
+from icewright.format.types import Field
+from icewright.storage.base import Storage
+from icewright.units import MIB
+
+WHOLE_FILE_BYTES = 16 * MIB
+
+Rows = tuple[int, int, list[pa.Array]]
+"""The position of the first row in its file, the number of rows, and one array per field."""
+
+
+@contextmanager
+def blaming(file: ContentFile) -> Iterator[None]:
+    """Whatever goes wrong while a file's bytes are decoded is that file's fault, and the error names it."""
+    try:
+        yield
+    except InvalidRequestError as error:
+        raise InvalidRequestError(f"{error} (in {file.path})") from error
+    except MemoryError:
+        raise
+    except (*DECODING_ERRORS, OSError, pa.ArrowException) as error:
+        raise DamagedTableError(f"Cannot read {file.path}: {error}") from error
+
+
+@lru_cache(maxsize=256)
+def _projection(
+    stored: tuple[StoredField, ...], name_mapping: str | None, fields: tuple[Field, ...], constant_ids: frozenset[int]
+) -> Projection:
+    return Projection(with_mapped_ids(stored, name_mapping), fields, constant_ids)
+
+
+def _source(file: ContentFile, stream: pa.NativeFile) -> Source:
+    if file.format == "PARQUET":
+        return ParquetSource(stream)
+    if file.format == "ORC":
+        from icewright.datafiles.orc import OrcSource
+
+        return OrcSource(stream)
+    if file.format == "AVRO":
+        from icewright.datafiles.avro import AvroSource
+
+        return AvroSource(stream)
+    raise InvalidRequestError(f"The file format {file.format} is not supported")
+
+
+class OpenFile:
+    """`whole` says that most of the file will be read, so a small one is fetched in one piece."""
+
+    def __init__(self, storage: Storage, metadata: TableMetadata, file: ContentFile, *, whole: bool = False) -> None:
+        self.file = file
+        is_data = file.content == Content.DATA
+        self._name_mapping = metadata.properties.get("schema.name-mapping.default")
+        self.constants: Constants = metadata.specs[file.partition.spec_id].identity_values(file.partition) if is_data else {}
+        self._stream = storage.open(file.path)
+        try:
+            with blaming(file):
+                if whole and file.size <= WHOLE_FILE_BYTES:
+                    with self._stream as stream:
+                        self._stream = pa.BufferReader(stream.read_buffer(stream.size()))
+                self.source = _source(file, self._stream)
+                if isinstance(self.source, ParquetSource):
+                    self._require_rows(self.source.metadata.num_rows)
+        except BaseException:
+            self._stream.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stream.close()
+
+    def stored_ids(self) -> set[int]:
+        """The id of every field that the file holds, at any depth."""
+        pending, ids = list(with_mapped_ids(self.source.columns, self._name_mapping)), set()
+        while pending:
+            field = pending.pop()
+            pending += field.children
+            ids.add(field.id)
+        return {field_id for field_id in ids if field_id is not None}
+
+    def read(
+        self,
+        fields: tuple[Field, ...],
+        *,
+        row_groups: Sequence[int] | None = None,
+        dictionary_ids: Collection[int] = (),
+        max_rows: int = 1 << 30,
+    ) -> Iterator[Rows]:
+        """`row_groups` is for Parquet only. Columns in `dictionary_ids` may come back dictionary-encoded."""
+        with blaming(self.file):
+            projection = _projection(self.source.columns, self._name_mapping, fields, frozenset(self.constants))
+            columns = sorted({at for at in projection.sources if at is not None})
+            for position, rows, arrays in self._stored_rows(columns, row_groups, fields, projection, dictionary_ids, max_rows):
+                stored = dict(zip(columns, arrays, strict=True))
+                for start in range(0, rows, max_rows):
+                    if rows > max_rows:
+                        stored = {at: array.slice(start, max_rows) for at, array in zip(columns, arrays, strict=True)}
+                    count = min(max_rows, rows - start)
+                    yield position + start, count, projection.apply(stored.__getitem__, count, self.constants)
+
+    def _stored_rows(
+        self,
+        columns: list[int],
+        row_groups: Sequence[int] | None,
+        fields: tuple[Field, ...],
+        projection: Projection,
+        dictionary_ids: Collection[int],
+        max_rows: int,
+    ) -> Iterator[tuple[int, int, Sequence[pa.Array]]]:
+        source = self.source
+        if not isinstance(source, ParquetSource):
+            position = 0
+            for rows, arrays in source.batches(columns):
+                yield position, rows, arrays
+                position += rows
+            self._require_rows(position)
+            return
+        # A column whose stored type is the wanted one passes through the projection untouched, in either encoding.
+        dictionaries = [
+            at
+            for field, at in zip(fields, projection.sources, strict=True)
+            if field.id in dictionary_ids and at is not None and source.columns[at].type == pa.string()
+        ]
+        starts = source.row_group_starts()
+        for number in range(len(starts) - 1) if row_groups is None else row_groups:
+            position = starts[number]
+            for rows, arrays in source.batches(columns, [number], dictionaries, max_rows):
+                yield position, rows, arrays
+                position += rows
+            if position != starts[number + 1]:
+                raise ValueError(f"row group {number} does not hold the rows that the footer says")
+
+    def _require_rows(self, rows: int) -> None:
+        if rows != self.file.record_count:
+            raise ValueError(f"it holds {rows} rows, but its manifest says {self.file.record_count}")

@@ -1,0 +1,247 @@
+"""Segments to full-size row groups, and row groups to files of the target size."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import pyarrow as pa
+
+from icewright.datafiles.parquet.encoding import SAMPLE_ROWS
+from icewright.datafiles.parquet.file_writer import LeafTotals, ParquetFileWriter
+from icewright.datafiles.parquet.layout import Column, ParquetLayout
+from icewright.datafiles.parquet.pages import PageRun
+from icewright.datafiles.parquet.schema import Leaf
+from icewright.datafiles.segments import ColumnPlan, Segment, SegmentBuilder, encode_held
+from icewright.format.files import ColumnMetrics, Content, ContentFile
+from icewright.format.locations import data_path
+from icewright.format.metadata import TableMetadata
+from icewright.format.metrics_config import FULL, Mode, column_modes, recorded
+from icewright.format.partitioning import Partition
+from icewright.format.types import Struct
+from icewright.runtime.environment import Environment
+from icewright.runtime.pool import Pool
+from icewright.storage.drafts import Drafts
+from icewright.units import MIB
+
+_MAX_SEGMENT_BYTES = 8 * MIB
+_MAX_ROW_GROUP_ROWS = 1 << 25
+"""With room for one more segment below PyArrow's limit of 2**26."""
+
+
+@dataclass(frozen=True)
+class FileSizes:
+    target: int
+    minimum: int
+    maximum: int
+
+    @classmethod
+    def around(cls, target: int) -> "FileSizes":
+        return cls(target, int(target * 0.75), int(target * 1.8))
+
+    @property
+    def full(self) -> int:
+        """A file this large is closed rather than given one more, tiny, row group."""
+        return max(int(self.target * 0.95), self.minimum + (self.target - self.minimum) // 2)
+
+    @property
+    def ceiling(self) -> int:
+        """No file is written larger: halfway from the target to the maximum, as in Spark."""
+        return (self.target + self.maximum) // 2
+
+    @property
+    def stretched(self) -> int:
+        """The last file may grow to this size to spare the table a small remainder."""
+        return min(int(self.target * 1.1), self.ceiling)
+
+
+class FileSpec:
+    """Everything about new files that does not depend on their rows. Building it refuses what cannot be written."""
+
+    def __init__(self, metadata: TableMetadata, schema: Struct, sizes: FileSizes, content: Content = Content.DATA) -> None:
+        self.metadata, self.sizes, self.content = metadata, sizes, content
+        self.layout = ParquetLayout(schema, metadata.properties, for_deletes=content != Content.DATA)
+        self.modes = column_modes(metadata, schema)
+        if content == Content.POSITION_DELETES:
+            self.modes = dict.fromkeys(self.modes, FULL)  # Readers tell from whole paths which file it is for.
+        step = min(self.layout.row_group_size // 8, sizes.target // 16, (sizes.ceiling - sizes.target) // 2)
+        self.segment_bytes = max(min(step, _MAX_SEGMENT_BYTES), 1)
+        """Small against a row group and a file, which are made of whole segments."""
+        self.largest_segment = min(self.layout.row_group_size * 5 // 4, sizes.ceiling - sizes.target)
+        """An input row group beyond this is decoded, because spliced pages cannot be divided."""
+
+    def segment_rows(self, plan: ColumnPlan) -> int:
+        return max(min(int(self.segment_bytes / max(plan.bytes_per_row, 0.01)), 1 << 20), 1)
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where one worker's files go, and what it may use to write them."""
+
+    spec: FileSpec
+    drafts: Drafts
+    pool: Pool
+    environment: Environment
+    memory: int
+
+
+class RollingWriter:
+    """Writes the files of one partition. `total_rows`, if known, lets the last file take in a small remainder."""
+
+    def __init__(self, to: Destination, partition: Partition, plan: ColumnPlan, total_rows: int | None) -> None:
+        self._to, self._partition, self._unwritten_rows = to, partition, total_rows
+        self._layout, self._sizes = to.spec.layout, to.spec.sizes
+        self._held_bytes_per_row = plan.held_bytes_per_row
+        self._pending: list[Segment] = []
+        self._load = Segment()
+        self._file: tuple[str, ParquetFileWriter] | None = None
+        self._written: list[ContentFile] = []
+
+    def write(self, segments: Iterable[Segment]) -> list[ContentFile]:
+        for segment in segments:
+            if segment.rows:
+                if self._pending and self._has_no_room_for(segment):
+                    self._flush()
+                self._pending.append(segment)
+                self._load.rows += segment.rows
+                self._load.page_bytes += segment.page_bytes
+                self._load.held_bytes += segment.held_bytes
+        self._flush()
+        self._close_file()
+        return self._written
+
+    def _expected_size(self, segment: Segment) -> float:
+        return segment.page_bytes + segment.rows * self._held_bytes_per_row
+
+    def _file_size(self) -> int:
+        return self._file[1].size if self._file else 0
+
+    def _rest_fits(self, bytes_per_row: float) -> bool:
+        rest = self._unwritten_rows
+        return rest is not None and self._file_size() + rest * bytes_per_row <= self._sizes.stretched
+
+    def _has_no_room_for(self, segment: Segment) -> bool:
+        load = self._load
+        in_memory = load.page_bytes + load.held_bytes + segment.page_bytes + segment.held_bytes
+        if in_memory > self._to.memory // 2 or load.rows + segment.rows > _MAX_ROW_GROUP_ROWS:
+            return True
+        size = self._expected_size(load)
+        room = self._layout.row_group_size
+        if not self._rest_fits(size / load.rows):
+            room = min(room, self._sizes.target - self._file_size())
+        return size + self._expected_size(segment) / 2 > room
+
+    def _flush(self) -> None:
+        segments, self._pending, self._load = self._pending, [], Segment()
+        if segments:
+            self._write_row_group(segments)
+
+    def _write_row_group(self, segments: Sequence[Segment]) -> None:
+        def encode(column: Column) -> list[PageRun]:
+            return encode_held(self._layout, column, [array for segment in segments for array in segment.held[column]])
+
+        columns = [column for column in self._layout.columns if column in segments[0].held]
+        encoded = dict(zip(columns, self._to.pool.map(encode, columns), strict=True))
+        rows = sum(segment.rows for segment in segments)
+        held_size = sum(len(run.data) for runs in encoded.values() for run in runs)
+        size = held_size + sum(segment.page_bytes for segment in segments)
+        self._held_bytes_per_row = held_size / rows
+        if self._file_size() + size > self._sizes.ceiling and len(segments) > 1:
+            # The held columns came out far larger than the sample promised.
+            self._write_row_group(segments[: len(segments) // 2])
+            self._write_row_group(segments[len(segments) // 2 :])
+            return
+
+        runs_by_leaf: list[Sequence[PageRun]] = []
+        for column in self._layout.columns:
+            stretches = [encoded[column]] if column in encoded else [r for s in segments for r in s.pages[column]]
+            runs_by_leaf += zip(*stretches, strict=True)
+        self._open_file().write_row_group(rows, runs_by_leaf)
+        if self._unwritten_rows is not None:
+            self._unwritten_rows -= rows
+        if self._file_size() >= self._sizes.full and not self._rest_fits(size / rows):
+            self._close_file()
+
+    def _open_file(self) -> ParquetFileWriter:
+        if self._file is None:
+            suffix = "" if self._to.spec.content == Content.DATA else "-deletes"
+            path = data_path(self._to.spec.metadata, self._partition, f"{self._to.environment.new_uuid()}{suffix}.parquet")
+            self._file = path, ParquetFileWriter(self._layout, self._to.drafts.create(path))
+        return self._file[1]
+
+    def _close_file(self) -> None:
+        if self._file is None:
+            return
+        (path, file), self._file = self._file, None
+        spec = self._to.spec
+        size = file.close()
+        metrics = {}
+        for settings, totals in zip(self._layout.leaves, file.totals, strict=True):
+            field_id = settings.leaf.path[-1].id
+            if column := _metrics(settings.leaf, totals, spec.modes[field_id]):
+                if field_id in metrics:  # A variant has two leaves.
+                    column = column._replace(size=(column.size or 0) + (metrics[field_id].size or 0))
+                metrics[field_id] = column
+        entry = ContentFile(spec.content, path, "PARQUET", self._partition, file.rows, size, metrics)
+        sort_order_id = None if spec.content == Content.POSITION_DELETES else 0
+        self._written.append(replace(entry, split_offsets=file.split_offsets, sort_order_id=sort_order_id))
+
+
+def _metrics(leaf: Leaf, totals: LeafTotals, mode: Mode) -> ColumnMetrics | None:
+    measured = ColumnMetrics(totals.size, totals.values, totals.nulls, totals.nans if leaf.type.is_float else None)
+    lower, upper = totals.lower, totals.upper
+    if leaf.type.kind == "string" and lower is not None:
+        try:
+            lower, upper = lower.decode(), upper.decode()
+        except UnicodeDecodeError:
+            lower = upper = None  # Bytes that are not text are kept as they are, but cannot be a string's bounds.
+    return recorded(mode, leaf.path, measured, lower, upper)
+
+
+def write_batches(
+    to: Destination, partition: Partition, batches: Iterable[pa.RecordBatch], total_rows: int | None = None
+) -> list[ContentFile]:
+    """Files for rows of one partition, given in the layout's schema. They are encoded on all threads, in order."""
+    remaining = (batch for batch in batches if batch.num_rows)
+    head: list[pa.RecordBatch] = []
+    head_rows = head_bytes = 0
+    while head_rows < SAMPLE_ROWS and head_bytes < _MAX_SEGMENT_BYTES and (batch := next(remaining, None)) is not None:
+        head.append(batch)
+        head_rows, head_bytes = head_rows + batch.num_rows, head_bytes + batch.nbytes
+    if not head:
+        return []
+    layout = to.spec.layout
+    if head_rows < SAMPLE_ROWS and head_bytes < min(_MAX_SEGMENT_BYTES, to.spec.sizes.target // 2):
+        plan = ColumnPlan.holding_all(layout, head_bytes / head_rows)
+    else:
+        sample = pa.concat_batches(pa.Table.from_batches(head).slice(0, SAMPLE_ROWS).to_batches())
+        plan = ColumnPlan.from_sample(layout, sample.columns, total_rows or _MAX_ROW_GROUP_ROWS)
+
+    def segment(parts: list[pa.RecordBatch]) -> Segment:
+        builder = SegmentBuilder(layout, plan)
+        for part in parts:
+            # A held slice would keep its whole batch alive, plain columns and all.
+            whole = part if part.nbytes * 2 > part.get_total_buffer_size() else pa.concat_batches([part])
+            builder.add_rows(part.num_rows)
+            for column, values in zip(layout.columns, whole.columns, strict=True):
+                builder.add_values(column, values)
+        return builder.take()
+
+    stretches = _stretches(chain(head, remaining), to.spec.segment_rows(plan))
+    segments = to.pool.map(segment, stretches, weight=lambda parts: sum(p.nbytes for p in parts), window=to.memory // 4)
+    return RollingWriter(to, partition, plan, total_rows).write(segments)
+
+
+def _stretches(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[list[pa.RecordBatch]]:
+    """The batches cut and regrouped into stretches of `rows` rows, or fewer where rows are wide."""
+    parts: list[pa.RecordBatch] = []
+    room, size = rows, 0
+    for batch in batches:
+        while batch.num_rows:
+            parts.append(batch.slice(0, room))
+            batch = batch.slice(parts[-1].num_rows)
+            room, size = room - parts[-1].num_rows, size + parts[-1].nbytes
+            if not room or size >= 2 * _MAX_SEGMENT_BYTES:
+                yield parts
+                parts, room, size = [], rows, 0
+    if parts:
+        yield parts

@@ -1,0 +1,1 @@
+"""Iceberg as values and pure rules. Nothing here does I/O."""

@@ -1,0 +1,164 @@
+"""Avro container files, decoded a block at a time into raw values.
+
+fastavro decodes the records. The container is read here so that a schema is parsed once however many files use it,
+and so that logical types stay the numbers and bytes they are stored as: Python's dates and decimals would lose range.
+"""
+
+import io
+import json
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, BinaryIO
+
+import fastavro
+
+from icewright.errors import InvalidRequestError
+from icewright.format.compression import MAX_DECOMPRESSED, decompress_stream, inflate, unsnappy
+
+DECODING_ERRORS = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    EOFError,
+    OverflowError,
+    RecursionError,
+    MemoryError,
+    fastavro.schema.SchemaParseException,
+)
+"""What a damaged file can raise while it is decoded."""
+
+_MAGIC = b"Obj\x01"
+_SYNC_BYTES = 16
+_HEADER = fastavro.parse_schema({"type": "map", "values": "bytes"})
+
+
+def _checked_snappy(block: bytes) -> bytes:
+    data = unsnappy(block[:-4])
+    if zlib.crc32(data) != int.from_bytes(block[-4:]):
+        raise ValueError("a block does not match its checksum")
+    return data
+
+
+_CODECS: Mapping[str, Callable[[bytes], bytes]] = {
+    "null": bytes,
+    "deflate": inflate,
+    "snappy": _checked_snappy,
+    "zstandard": partial(decompress_stream, codec="zstd"),
+    "bzip2": partial(decompress_stream, codec="bz2"),
+}
+
+
+def _long(number: int) -> bytes:
+    encoded = io.BytesIO()
+    fastavro.schemaless_writer(encoded, "long", number)
+    return encoded.getvalue()
+
+
+def _read_long(stream: BinaryIO) -> int | None:
+    """None at the end of the stream."""
+    number = 0
+    for shift in range(0, 70, 7):
+        if not (byte := stream.read(1)):
+            if shift:
+                raise EOFError("the file is cut short")
+            return None
+        number |= (byte[0] & 0x7F) << shift
+        if byte[0] < 0x80:
+            return (number >> 1) ^ -(number & 1)
+    raise ValueError("a number is too long")
+
+
+def raw_schema(node: Any, rename: Callable[[dict[str, Any]], str] = lambda field: field["name"]) -> Any:
+    """The schema without logical types or defaults, each record field under the name that `rename` gives it."""
+    if isinstance(node, list):
+        return [raw_schema(branch, rename) for branch in node]
+    if isinstance(node, str):
+        return node
+    named = {key: node[key] for key in ("type", "name", "namespace", "size", "symbols") if key in node}
+    match node["type"]:
+        case "record":
+            return named | {"fields": [{"name": rename(f), "type": raw_schema(f["type"], rename)} for f in node["fields"]]}
+        case "array":
+            return named | {"items": raw_schema(node["items"], rename)}
+        case "map":
+            return named | {"values": raw_schema(node["values"], rename)}
+        case "fixed" | "enum":
+            return named
+    return raw_schema(node["type"], rename)
+
+
+class BlockCodec:
+    """Decodes or encodes all records of a block in one call, by treating them as one Avro array."""
+
+    def __init__(self, record_schema: Any) -> None:
+        records = {"name": "records", "type": {"type": "array", "items": record_schema}}
+        self._schema = fastavro.parse_schema({"type": "record", "name": "icewright_block", "fields": [records]})
+
+    def decode(self, count: int, data: bytes) -> list[Any]:
+        stream = io.BytesIO(_long(count) + data + b"\0")
+        block: Any = fastavro.schemaless_reader(stream, self._schema)
+        if stream.read(1) or len(block["records"]) != count:
+            raise ValueError("a block does not hold the records it claims")
+        return list(block["records"])
+
+    def encode(self, records: Sequence[Any]) -> bytes:
+        stream = io.BytesIO()
+        fastavro.schemaless_writer(stream, self._schema, {"records": records})
+        return stream.getvalue()[len(_long(len(records))) : -1]
+
+
+class ContainerReader:
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+        if stream.read(len(_MAGIC)) != _MAGIC:
+            raise ValueError("it is not an Avro file")
+        header: Any = fastavro.schemaless_reader(stream, _HEADER)
+        self.header: Mapping[str, bytes] = header
+        self.schema_json = self.header["avro.schema"]
+        self._sync = stream.read(_SYNC_BYTES)
+        if len(self._sync) != _SYNC_BYTES:
+            raise EOFError("the file is cut short")
+        codec = self.header.get("avro.codec", b"null").decode()
+        if codec not in _CODECS:
+            raise InvalidRequestError(f"The Avro codec '{codec}' is not supported")
+        self._decompress = _CODECS[codec]
+
+    def blocks(self, codec: BlockCodec) -> Iterator[list[Any]]:
+        while (count := _read_long(self._stream)) is not None:
+            size = _read_long(self._stream)
+            if size is None or not 0 <= size <= MAX_DECOMPRESSED:
+                raise ValueError("a block has an impossible size")
+            compressed = self._stream.read(size)
+            if self._stream.read(_SYNC_BYTES) != self._sync:
+                raise ValueError("a block is cut short or out of place")
+            data = self._decompress(compressed)
+            if not 0 <= count <= len(data):
+                raise ValueError("a block has an impossible record count")
+            if count:
+                yield codec.decode(count, data)
+
+
+class ContainerWriter:
+    """Builds a deflated container in memory."""
+
+    def __init__(self, schema: Any, codec: BlockCodec, header: Mapping[str, str], sync: bytes) -> None:
+        self._codec, self._sync = codec, sync
+        self._stream = io.BytesIO()
+        self._stream.write(_MAGIC)
+        entries = {**header, "avro.schema": json.dumps(schema), "avro.codec": "deflate"}
+        fastavro.schemaless_writer(self._stream, _HEADER, {key: text.encode() for key, text in entries.items()})
+        self._stream.write(sync)
+
+    @property
+    def size(self) -> int:
+        return self._stream.tell()
+
+    def write_block(self, records: Sequence[Any]) -> None:
+        if records:
+            data = zlib.compress(self._codec.encode(records), 3, -zlib.MAX_WBITS)
+            self._stream.writelines((_long(len(records)), _long(len(data)), data, self._sync))
+
+    def finish(self) -> bytes:
+        return self._stream.getvalue()

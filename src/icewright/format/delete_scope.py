@@ -1,0 +1,172 @@
+"""Which delete files reach which data files (table specification: Scan Planning).
+
+This is the only statement of the rule: scans, compaction and the removal of dangling deletes all call `attach`. It
+answers per file and never lists the (data file, delete file) pairs, of which a table can have tens of millions.
+"""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from icewright.errors import DamagedTableError, InvalidRequestError
+from icewright.format.files import Content, ContentFile
+from icewright.format.key_overlap import KeyColumn, overlaps
+from icewright.format.metadata import TableMetadata
+from icewright.format.partitioning import Partition
+from icewright.format.types import FieldPath, Primitive, dotted_name, is_repeated
+
+
+class KeySet(NamedTuple):
+    """Equality deletes that one join can apply."""
+
+    ids: tuple[int, ...]
+    is_global: bool
+    """Written under an unpartitioned spec, so it reaches the files of every partition of every spec."""
+
+
+@dataclass
+class KeyReach:
+    data: list[ContentFile] = field(default_factory=list)
+    deletes: list[ContentFile] = field(default_factory=list)
+
+
+@dataclass
+class Reach:
+    """Every file in here reaches, or is reached by, at least one other."""
+
+    counts: Counter[ContentFile] = field(default_factory=Counter)
+    """How many delete files reach each data file."""
+    vectors: dict[ContentFile, ContentFile] = field(default_factory=dict)
+    position_files: list[ContentFile] = field(default_factory=list)
+    key_sets: dict[KeySet, KeyReach] = field(default_factory=lambda: defaultdict(KeyReach))
+    file_scoped_rows: Counter[ContentFile] = field(default_factory=Counter)
+    """The rows of each data file that its vector, or position files written for it alone, say are dead."""
+
+    @property
+    def deletes(self) -> set[ContentFile]:
+        equality = (delete for reach in self.key_sets.values() for delete in reach.deletes)
+        return {*self.vectors.values(), *self.position_files, *equality}
+
+
+def attach(metadata: TableMetadata, data: Iterable[ContentFile], deletes: Iterable[ContentFile]) -> Reach:
+    reach = Reach()
+    vectors, position_files, equality_files = [], [], []
+    for delete in deletes:
+        if delete.content == Content.EQUALITY_DELETES:
+            equality_files.append(delete)
+        else:
+            (vectors if delete.is_vector else position_files).append(delete)
+    files = list(data)
+    if vectors:
+        _attach_vectors(reach, files, vectors)
+    if position_files:
+        _attach_position_files(reach, [file for file in files if file not in reach.vectors], position_files)
+    if equality_files:
+        _attach_equality_files(reach, metadata, files, equality_files)
+    return reach
+
+
+def position_delete_applies(delete: ContentFile, file: ContentFile) -> bool:
+    """Whether the rows of a position file or vector that name this data file count."""
+    if delete.scoped_path is not None:
+        # As in released Java, the path alone decides: a delete filed under the wrong partition still applies.
+        return file.age <= delete.age and file.path.startswith(delete.scoped_path)
+    return file.age <= delete.age and file.partition == delete.partition
+
+
+def key_paths(metadata: TableMetadata, ids: Sequence[int]) -> list[FieldPath]:
+    """The key columns of an equality delete. A column still counts after it was dropped."""
+    if not ids:
+        raise DamagedTableError("An equality delete file names no key columns")
+    for field_id in ids:
+        if not (path := metadata.field_paths.get(field_id)):
+            raise DamagedTableError(f"An equality delete has the key field {field_id}, which no schema of the table has")
+        type_ = path[-1].type
+        if not isinstance(type_, Primitive) or type_.kind in ("variant", "unsupported") or is_repeated(path):
+            raise InvalidRequestError(f"Equality deletes on the nested column '{dotted_name(path)}' are not supported")
+    return [metadata.field_paths[field_id] for field_id in ids]
+
+
+def _by_partition(files: Iterable[ContentFile]) -> dict[Partition, list[ContentFile]]:
+    grouped = defaultdict(list)
+    for file in files:
+        grouped[file.partition].append(file)
+    return grouped
+
+
+class _PathIndex:
+    def __init__(self, files: Sequence[ContentFile]) -> None:
+        self._files = sorted(files, key=lambda file: file.path)
+        self._paths = [file.path for file in self._files]
+
+    def reached_by(self, delete: ContentFile) -> Iterator[ContentFile]:
+        """Path bounds that a writer cut short look like one path, but stand for every path that starts so."""
+        prefix = delete.scoped_path
+        assert prefix is not None
+        for at in range(bisect_left(self._paths, prefix), len(self._paths)):
+            path = self._paths[at]
+            if not path.startswith(prefix) or (delete.referenced_data_file is not None and path != prefix):
+                return
+            if position_delete_applies(delete, self._files[at]):
+                yield self._files[at]
+
+
+def _attach_vectors(reach: Reach, data: Sequence[ContentFile], vectors: Sequence[ContentFile]) -> None:
+    index = _PathIndex(data)
+    for vector in vectors:
+        if vector.referenced_data_file is None or vector.content_offset is None or vector.content_size is None:
+            raise DamagedTableError(f"A deletion vector in {vector.path} lacks its data file, offset or size")
+        for file in index.reached_by(vector):
+            if reach.vectors.setdefault(file, vector).identity != vector.identity:
+                raise DamagedTableError(f"Two deletion vectors are live for {file.path}")
+    for file, vector in reach.vectors.items():
+        reach.counts[file] += 1
+        reach.file_scoped_rows[file] = vector.record_count
+
+
+def _attach_position_files(reach: Reach, data: Sequence[ContentFile], deletes: Sequence[ContentFile]) -> None:
+    index = _PathIndex(data)
+    shared = []
+    for delete in deletes:
+        if delete.scoped_path is None:
+            shared.append(delete)
+        elif files := list(index.reached_by(delete)):
+            reach.position_files.append(delete)
+            reach.counts.update(files)
+            reach.file_scoped_rows.update({f: delete.record_count for f in files if f.path == delete.scoped_path})
+
+    # Unequal path bounds are not used to narrow the scope. Java ignores them, and some writers get them wrong.
+    data_by_partition = _by_partition(data) if shared else {}
+    for partition, in_scope in _by_partition(shared).items():
+        if files := data_by_partition.get(partition, []):
+            ages = sorted(delete.age for delete in in_scope)
+            reach.counts.update({f: count for f in files if (count := len(ages) - bisect_left(ages, f.age))})
+            oldest = min(file.age for file in files)
+            reach.position_files += [delete for delete in in_scope if oldest <= delete.age]
+
+
+def _attach_equality_files(
+    reach: Reach, metadata: TableMetadata, data: Sequence[ContentFile], deletes: Sequence[ContentFile]
+) -> None:
+    global_specs = {spec.id for spec in metadata.specs.values() if spec.is_unpartitioned}
+    scopes: dict[tuple[tuple[int, ...], Partition | None], list[ContentFile]] = defaultdict(list)
+    for delete in deletes:
+        partition = None if delete.partition.spec_id in global_specs else delete.partition
+        scopes[tuple(sorted(set(delete.equality_ids))), partition].append(delete)
+
+    data_by_partition = _by_partition(data)
+    for (ids, partition), in_scope in scopes.items():
+        newest = max(delete.age for delete in in_scope)
+        files = [f for f in (data if partition is None else data_by_partition.get(partition, ())) if f.age < newest]
+        if not files:
+            continue
+        columns = [KeyColumn(p[-1].id, t) for p in key_paths(metadata, ids) if isinstance(t := p[-1].type, Primitive)]
+        counts, reaching = overlaps(columns, files, in_scope)
+        if any(reaching):
+            reached = {file: count for file, count in zip(files, counts, strict=True) if count}
+            reach.counts.update(reached)
+            key_reach = reach.key_sets[KeySet(ids, partition is None)]
+            key_reach.data += reached
+            key_reach.deletes += [delete for delete, reaches in zip(in_scope, reaching, strict=True) if reaches]

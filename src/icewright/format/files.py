@@ -1,0 +1,96 @@
+"""Data and delete files, as manifests describe them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from icewright.format.partitioning import Partition
+from icewright.format.types import DELETED_PATH, Primitive
+from icewright.format.values import Value, bound_from_bytes
+
+
+class Content(IntEnum):
+    DATA = 0
+    POSITION_DELETES = 1
+    EQUALITY_DELETES = 2
+
+
+class ColumnMetrics(NamedTuple):
+    """None always means unknown, never zero."""
+
+    size: int | None = None
+    values: int | None = None
+    nulls: int | None = None
+    nans: int | None = None
+    lower: bytes | None = None
+    upper: bytes | None = None
+
+    @property
+    def is_all_null(self) -> bool:
+        return self.nulls is not None and self.nulls == self.values
+
+    def bounds(self, type_: Primitive) -> tuple[Value, Value]:
+        """The lowest and highest value other than null and NaN. Bounds that contradict each other prove nothing."""
+        lower, upper = bound_from_bytes(type_, self.lower), bound_from_bytes(type_, self.upper)
+        if lower is not None and upper is not None and lower > upper:
+            return None, None
+        return lower, upper
+
+
+NO_METRICS = ColumnMetrics()
+
+FileIdentity = tuple[str, int | None, int | None]
+"""Path, offset and size. Many deletion vectors share one Puffin file, so a path alone is not enough."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ContentFile:
+    """One registration of a file. Objects compare by identity, so two registrations of one path stay apart."""
+
+    content: Content
+    path: str
+    format: str
+    partition: Partition
+    record_count: int
+    size: int
+    metrics: Mapping[int, ColumnMetrics] = field(default_factory=dict)
+    """By field id. A file read from a manifest has only the columns that the reader was asked for."""
+    sequence: int | None = None
+    """The data sequence number. None on a new file, which takes that of its commit."""
+    file_sequence: int | None = None
+    snapshot_id: int | None = None
+    first_row_id: int | None = None
+    equality_ids: tuple[int, ...] = ()
+    referenced_data_file: str | None = None
+    content_offset: int | None = None
+    content_size: int | None = None
+    split_offsets: tuple[int, ...] = ()
+    sort_order_id: int | None = None
+
+    @property
+    def identity(self) -> FileIdentity:
+        return self.path, self.content_offset, self.content_size
+
+    @property
+    def age(self) -> int:
+        """The data sequence number of a file that has one."""
+        assert self.sequence is not None
+        return self.sequence
+
+    @property
+    def is_vector(self) -> bool:
+        return self.format == "PUFFIN"
+
+    @property
+    def stored_size(self) -> int:
+        """The bytes that belong to this entry: for a deletion vector, its blob alone."""
+        return self.content_size if self.is_vector and self.content_size is not None else self.size
+
+    @property
+    def scoped_path(self) -> str | None:
+        """The one data file that a position delete file or vector says it is for."""
+        if self.referenced_data_file is not None:
+            return self.referenced_data_file
+        paths = self.metrics.get(DELETED_PATH.id, NO_METRICS)
+        return paths.lower.decode(errors="ignore") if paths.lower and paths.lower == paths.upper else None

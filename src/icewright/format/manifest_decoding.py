@@ -1,0 +1,168 @@
+"""The entries of a manifest, with everything that they inherit filled in (table specification: Manifests)."""
+
+import io
+import json
+import sys
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Set
+from enum import IntEnum
+from functools import lru_cache
+from typing import Any
+
+from icewright.errors import DamagedTableError, InvalidRequestError
+from icewright.format.avro import DECODING_ERRORS, BlockCodec, ContainerReader, raw_schema
+from icewright.format.files import ColumnMetrics, Content, ContentFile
+from icewright.format.manifest_list import Manifest
+from icewright.format.manifest_schema import standard_name
+from icewright.format.partitioning import Partition, PartitionSpec
+from icewright.format.types import DELETED_PATH, Primitive
+from icewright.format.values import Value
+
+METRIC_MAPS = ("column_sizes", "value_counts", "null_value_counts", "nan_value_counts", "lower_bounds", "upper_bounds")
+"""In the order of `ColumnMetrics`."""
+
+_CONTENTS = tuple(Content)
+_EMPTY: Mapping[int, ColumnMetrics] = {}
+
+
+class Status(IntEnum):
+    EXISTING = 0
+    ADDED = 1
+    DELETED = 2
+
+
+@lru_cache(maxsize=64)
+def _prepared(schema_json: bytes) -> tuple[BlockCodec, list[int | None]]:
+    """The codec for one writer's schema, and the field ids of its partition record."""
+    schema = json.loads(schema_json)
+    record = schema
+    for name in ("data_file", "partition"):
+        record = next(field["type"] for field in record["fields"] if standard_name(field) == name)
+        if isinstance(record, list):
+            record = next(branch for branch in record if branch != "null")
+    partition_ids = [field.get("field-id") for field in record["fields"]]
+    record["fields"] = [{"name": f"p{at}", "type": field["type"]} for at, field in enumerate(record["fields"])]
+    return BlockCodec(raw_schema(schema, standard_name)), partition_ids
+
+
+def stored_spec_id(data: bytes, path: str) -> int:
+    try:
+        return int(ContainerReader(io.BytesIO(data)).header.get("partition-spec-id", b"0"))
+    except DECODING_ERRORS as error:
+        raise DamagedTableError(f"Cannot read the manifest {path}: {error!r}") from error
+
+
+def decode_entries(
+    data: bytes, manifest: Manifest, spec: PartitionSpec, metric_ids: Set[int] | None
+) -> Iterator[tuple[Status, ContentFile]]:
+    """Each entry in order. Only the metrics of `metric_ids`, and those that scope a delete, are kept; None keeps all."""
+    try:
+        yield from _entries(data, manifest, spec, metric_ids)
+    except (*DECODING_ERRORS, StopIteration, RuntimeError) as error:
+        raise DamagedTableError(f"Cannot read the manifest {manifest.path}: {error!r}") from error
+
+
+def _entries(
+    data: bytes, manifest: Manifest, spec: PartitionSpec, metric_ids: Set[int] | None
+) -> Iterator[tuple[Status, ContentFile]]:
+    container = ContainerReader(io.BytesIO(data))
+    codec, partition_ids = _prepared(container.schema_json)
+    partition_of = _partition_decoder(spec, partition_ids)
+    statuses = tuple(Status)
+    next_row_id = manifest.first_row_id
+    for block in container.blocks(codec):
+        for entry in block:
+            file = entry["data_file"]
+            if not 0 <= entry["status"] <= 2 or not 0 <= (file.get("content") or 0) <= 2:
+                raise ValueError("an entry has an unknown status or content")
+            status, content = statuses[entry["status"]], _CONTENTS[file.get("content") or 0]
+            if bool(content) != manifest.holds_deletes:
+                raise ValueError("it mixes data files and delete files")
+            if file.get("key_metadata"):
+                raise InvalidRequestError(f"The table uses encryption, which is not supported: {file['file_path']}")
+
+            sequence, file_sequence = entry.get("sequence_number"), entry.get("file_sequence_number")
+            if status == Status.ADDED or not manifest.sequence:
+                sequence = manifest.sequence if sequence is None else sequence
+                file_sequence = manifest.sequence if file_sequence is None else file_sequence
+            elif sequence is None and status == Status.EXISTING:
+                raise ValueError("an existing entry has no sequence number")
+
+            first_row_id = None if manifest.first_row_id is None else file.get("first_row_id")
+            if first_row_id is None and next_row_id is not None and status != Status.DELETED and not content:
+                first_row_id, next_row_id = next_row_id, next_row_id + file["record_count"]
+
+            equality_ids = tuple(file.get("equality_ids") or ()) if content == Content.EQUALITY_DELETES else ()
+            wanted = metric_ids
+            if content and wanted is not None:
+                wanted = set(equality_ids or (DELETED_PATH.id,))
+            snapshot_id = entry.get("snapshot_id")
+            yield (
+                status,
+                ContentFile(
+                    content,
+                    file["file_path"],
+                    sys.intern(file["file_format"].upper()),
+                    partition_of(file["partition"]),
+                    file["record_count"],
+                    file["file_size_in_bytes"],
+                    _metrics(file, wanted) if wanted is None or wanted else _EMPTY,
+                    sequence,
+                    file_sequence,
+                    manifest.snapshot_id if snapshot_id is None else snapshot_id,
+                    first_row_id,
+                    equality_ids,
+                    file.get("referenced_data_file"),
+                    file.get("content_offset"),
+                    file.get("content_size_in_bytes"),
+                    tuple(file.get("split_offsets") or ()),
+                    file.get("sort_order_id"),
+                ),
+            )
+
+
+def _metrics(file: dict[str, Any], wanted: Set[int] | None) -> Mapping[int, ColumnMetrics]:
+    columns: dict[int, list[Any]] = {}
+    for at, name in enumerate(METRIC_MAPS):
+        for pair in file.get(name) or ():
+            key = pair["key"]
+            if wanted is None or key in wanted:
+                if key not in columns:
+                    columns[key] = [None] * len(METRIC_MAPS)
+                columns[key][at] = pair["value"]
+    return {key: ColumnMetrics._make(values) for key, values in columns.items()}
+
+
+def _partition_decoder(spec: PartitionSpec, stored_ids: list[int | None]) -> Callable[[Any], Partition]:
+    """Files of one partition share one object, which saves memory and makes grouping cheap."""
+    if all(member.id in stored_ids for member in spec.fields):
+        names = [f"p{stored_ids.index(member.id)}" for member in spec.fields]
+    elif len(stored_ids) == len(spec.fields):
+        names = [f"p{at}" for at in range(len(stored_ids))]
+    else:
+        raise ValueError(f"its partition fields are not those of spec {spec.id}")
+    types = [member.type for member in spec.fields]
+    seen: dict[object, Partition] = {}
+    has_floats = any(type_.is_float for type_ in types)
+
+    def decode(record: Any) -> Partition:
+        stored = tuple([record[name] for name in names])
+        key = repr(stored) if has_floats else stored  # As numbers, -0.0 and 0.0 would share an entry.
+        if key not in seen:
+            seen[key] = Partition(spec.id, tuple(map(_partition_value, types, stored)))
+        return seen[key]
+
+    return decode
+
+
+def _partition_value(type_: Primitive, stored: Any) -> Value:
+    if stored is None or type_.kind in ("unknown", "unsupported"):
+        return stored
+    if type_.kind == "decimal" and isinstance(stored, bytes):
+        return int.from_bytes(stored, signed=True)
+    if type_.kind == "uuid" and isinstance(stored, str):
+        return uuid.UUID(stored).bytes
+    expected = {"boolean": bool, "float": float, "double": float, "string": str}.get(type_.kind, int)
+    if type_.kind == "decimal" or not isinstance(stored, bytes if type_.kind in ("binary", "fixed", "uuid") else expected):
+        raise ValueError(f"the partition value {stored!r} is not of type {type_.text}")
+    return stored

@@ -1,0 +1,137 @@
+"""Manifest lists to and from bytes (table specification: Manifest Lists)."""
+
+import io
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from icewright.errors import DamagedTableError
+from icewright.format.avro import DECODING_ERRORS, BlockCodec, ContainerReader, ContainerWriter, raw_schema
+from icewright.format.manifest_schema import list_schema, standard_name
+
+_STATUS_NAMES = ("existing", "added", "deleted")
+
+
+class Counts(NamedTuple):
+    """Indexed by entry status."""
+
+    existing: int
+    added: int
+    deleted: int
+
+    @property
+    def live(self) -> int:
+        return self.existing + self.added
+
+
+class PartitionSummary(NamedTuple):
+    contains_null: bool
+    contains_nan: bool | None
+    lower_bound: bytes | None
+    upper_bound: bytes | None
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    path: str
+    length: int
+    spec_id: int
+    holds_deletes: bool
+    snapshot_id: int
+    sequence: int | None
+    """None on a manifest that is not listed yet; it takes the number of the commit that lists it."""
+    min_sequence: int | None
+    files: Counts | None
+    """None where a v1 writer did not count."""
+    rows: Counts | None
+    partitions: tuple[PartitionSummary, ...] | None = None
+    key_metadata: bytes | None = None
+    first_row_id: int | None = None
+
+    @property
+    def may_have_live_files(self) -> bool:
+        return self.files is None or self.files.live > 0
+
+
+@lru_cache(maxsize=16)
+def _codec(schema_json: bytes | str) -> BlockCodec:
+    return BlockCodec(raw_schema(json.loads(schema_json), standard_name))
+
+
+def decode_manifest_list(data: bytes, path: str) -> list[Manifest]:
+    try:
+        container = ContainerReader(io.BytesIO(data))
+        return [_manifest(record) for block in container.blocks(_codec(container.schema_json)) for record in block]
+    except DECODING_ERRORS as error:
+        raise DamagedTableError(f"Cannot read the manifest list {path}: {error!r}") from error
+
+
+def _counts(record: dict[str, Any], unit: str) -> Counts | None:
+    numbers: list[Any] = [record.get(f"{status}_{unit}_count") for status in _STATUS_NAMES]
+    return None if None in numbers else Counts(*numbers)
+
+
+def _manifest(record: dict[str, Any]) -> Manifest:
+    summaries = record.get("partitions")
+    if record.get("content") not in (None, 0, 1):
+        raise ValueError(f"unknown manifest content {record['content']}")
+    return Manifest(
+        record["manifest_path"],
+        record["manifest_length"],
+        record["partition_spec_id"],
+        bool(record.get("content")),
+        record["added_snapshot_id"],
+        record.get("sequence_number") or 0,
+        record.get("min_sequence_number") or 0,
+        _counts(record, "files"),
+        _counts(record, "rows"),
+        None if summaries is None else tuple(PartitionSummary(*map(s.get, PartitionSummary._fields)) for s in summaries),
+        record.get("key_metadata"),
+        record.get("first_row_id"),
+    )
+
+
+def numbered(manifests: Sequence[Manifest], sequence: int, first_row_id: int | None) -> tuple[list[Manifest], int]:
+    """The manifests as one commit attempt lists them, and how many row ids that takes. `first_row_id` is for v3."""
+    listed, taken = [], 0
+    for manifest in manifests:
+        if manifest.sequence is None:
+            lowest = sequence if manifest.min_sequence is None else manifest.min_sequence
+            manifest = replace(manifest, sequence=sequence, min_sequence=lowest)
+        if first_row_id is not None and not manifest.holds_deletes and manifest.first_row_id is None:
+            assert manifest.rows
+            rows = manifest.rows.live
+            manifest = replace(manifest, first_row_id=first_row_id + taken)
+            taken += rows
+        listed.append(manifest)
+    return listed, taken
+
+
+def encode_manifest_list(manifests: Sequence[Manifest], snapshot: dict[str, Any], version: int, sync: bytes) -> bytes:
+    header = {"format-version": str(version), "parent-snapshot-id": "null"}
+    keys = ("snapshot-id", "parent-snapshot-id", "sequence-number", "first-row-id")
+    header |= {key: str(snapshot[key]) for key in keys if key in snapshot}
+    schema = list_schema(version)
+    container = ContainerWriter(schema, _codec(json.dumps(schema)), header, sync)
+    container.write_block([_record(manifest) for manifest in manifests])
+    return container.finish()
+
+
+def _record(manifest: Manifest) -> dict[str, Any]:
+    assert manifest.files and manifest.rows
+    return {
+        "manifest_path": manifest.path,
+        "manifest_length": manifest.length,
+        "partition_spec_id": manifest.spec_id,
+        "content": int(manifest.holds_deletes),
+        "sequence_number": manifest.sequence,
+        "min_sequence_number": manifest.min_sequence,
+        "added_snapshot_id": manifest.snapshot_id,
+        **{f"{status}_files_count": count for status, count in zip(_STATUS_NAMES, manifest.files, strict=True)},
+        **{f"{status}_rows_count": count for status, count in zip(_STATUS_NAMES, manifest.rows, strict=True)},
+        "partitions": None if manifest.partitions is None else [summary._asdict() for summary in manifest.partitions],
+        "key_metadata": manifest.key_metadata,
+        "first_row_id": manifest.first_row_id,
+    }

@@ -1,0 +1,169 @@
+"""A table's metadata document. The raw JSON stays the source of truth, so keys that icewright does not know survive."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from icewright.errors import DamagedTableError, InvalidRequestError, unknown_name
+from icewright.format.compression import gunzip
+from icewright.format.partitioning import PartitionField, PartitionSpec
+from icewright.format.properties import Properties
+from icewright.format.transforms import Transform
+from icewright.format.types import FieldPath, Struct, parse_schema, require_supported, walk
+
+MAIN = "main"
+NEWEST_FORMAT = 3
+_FIRST_PARTITION_FIELD_ID = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    id: int
+    parent_id: int | None
+    sequence: int
+    timestamp_ms: int
+    manifest_list: str | None
+    inline_manifests: tuple[str, ...]
+    """What the oldest v1 writers stored instead of a manifest list."""
+    summary: Mapping[str, str]
+    schema_id: int | None
+
+    @classmethod
+    def parse(cls, node: Any) -> "Snapshot":
+        if node.get("manifest-list") is None and node.get("manifests") is None:
+            raise KeyError("manifest-list")
+        parent_id = node.get("parent-snapshot-id")
+        return cls(
+            int(node["snapshot-id"]),
+            None if parent_id in (None, -1) else int(parent_id),
+            int(node.get("sequence-number") or 0),
+            int(node["timestamp-ms"]),
+            node.get("manifest-list"),
+            tuple(node.get("manifests") or ()),
+            dict(node.get("summary") or {}),
+            node.get("schema-id"),
+        )
+
+    @property
+    def operation(self) -> str | None:
+        return self.summary.get("operation")
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    snapshot_id: int
+    is_branch: bool
+
+
+class TableMetadata:
+    """One version of a table. Never changed once built."""
+
+    def __init__(self, raw: dict[str, Any]) -> None:
+        self.raw = raw
+        self.format_version = int(raw["format-version"])
+        if not 1 <= self.format_version <= NEWEST_FORMAT:
+            raise InvalidRequestError(f"Format version {self.format_version} is not supported, only 1 to {NEWEST_FORMAT}")
+        self.location = str(raw["location"]).rstrip("/")
+        self.uuid: str | None = raw.get("table-uuid")
+        self.properties = Properties({key: str(value) for key, value in (raw.get("properties") or {}).items()})
+        self.last_sequence = int(raw["last-sequence-number"]) if self.format_version > 1 else 0
+        self.last_updated_ms = int(raw.get("last-updated-ms") or 0)
+        self.next_row_id = int(raw.get("next-row-id") or 0)
+
+        self._schema_nodes = {int(node.get("schema-id") or 0): node for node in raw.get("schemas") or [raw["schema"]]}
+        self.schemas = {schema_id: parse_schema(node) for schema_id, node in self._schema_nodes.items()}
+        self.schema_id = int(raw["current-schema-id"]) if raw.get("schemas") else next(iter(self.schemas))
+        self.schema: Struct = self.schemas[self.schema_id]
+
+        specs = raw.get("partition-specs") or [{"spec-id": 0, "fields": raw["partition-spec"]}]
+        self._spec_nodes = {int(node["spec-id"]): node["fields"] for node in specs}
+        self.specs = {spec_id: self._parse_spec(spec_id, fields) for spec_id, fields in self._spec_nodes.items()}
+        self.spec = self.specs[int(raw["default-spec-id"]) if raw.get("partition-specs") else 0]
+
+        self.snapshots = {snapshot.id: snapshot for snapshot in map(Snapshot.parse, raw.get("snapshots") or ())}
+        self.refs = {
+            name: Ref(int(node["snapshot-id"]), node["type"].lower() == "branch")
+            for name, node in (raw.get("refs") or {}).items()
+        }
+        if (current := raw.get("current-snapshot-id")) not in (None, -1):
+            if self.refs.setdefault(MAIN, Ref(int(current), True)).snapshot_id != int(current):
+                raise ValueError("current-snapshot-id and the branch main disagree")
+        for name, ref in self.refs.items():
+            if ref.snapshot_id not in self.snapshots:
+                raise ValueError(f"'{name}' points at snapshot {ref.snapshot_id}, which is not listed")
+
+    @classmethod
+    def parse(cls, data: bytes, path: str) -> "TableMetadata":
+        try:
+            return cls(json.loads(gunzip(data) if data.startswith(b"\x1f\x8b") else data))
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise DamagedTableError(f"Cannot read the table metadata {path}: {cause}") from error
+
+    def _parse_spec(self, spec_id: int, nodes: Any) -> PartitionSpec:
+        fields = []
+        for at, node in enumerate(nodes):
+            sources = [node["source-id"]] if "source-id" in node else node["source-ids"]
+            transform = Transform.parse(node["transform"])
+            if len(sources) != 1:
+                transform = Transform("unsupported", f"{transform.text} of several columns")
+            field_id = int(node.get("field-id", _FIRST_PARTITION_FIELD_ID + at))
+            fields.append(PartitionField(field_id, node["name"], transform, self.field_paths.get(sources[0], ())))
+        return PartitionSpec(spec_id, tuple(fields))
+
+    @cached_property
+    def field_paths(self) -> Mapping[int, FieldPath]:
+        """Every field that the table ever had, by id, in its latest and therefore widest type."""
+        oldest_first = [self.schemas[schema_id] for schema_id in (*sorted(self.schemas), self.schema_id)]
+        return {path[-1].id: path for schema in oldest_first for path in walk(schema)}
+
+    def schema_json(self, spec_id: int) -> str:
+        """The newest schema that has every source column of a spec, which is what a manifest's header must hold."""
+        sources = {member.source[-1].id for member in self.specs[spec_id].fields if member.source}
+        newest_first = (self.schema_id, *sorted(self.schemas, reverse=True))
+        fitting = (i for i in newest_first if sources <= {path[-1].id for path in walk(self.schemas[i])})
+        return json.dumps(self._schema_nodes[next(fitting, self.schema_id)])
+
+    def spec_json(self, spec_id: int) -> str:
+        return json.dumps(self._spec_nodes[spec_id])
+
+    def spec_by_id(self, spec_id: int, named_by: str) -> PartitionSpec:
+        if spec_id not in self.specs:
+            raise DamagedTableError(f"{named_by} uses partition spec {spec_id}, which the table does not have")
+        return self.specs[spec_id]
+
+    @property
+    def sort_fields(self) -> list[Any]:
+        """The fields of the default sort order, as stored."""
+        wanted = self.raw.get("default-sort-order-id")
+        return next((o["fields"] for o in self.raw.get("sort-orders") or () if o.get("order-id") == wanted), [])
+
+    def head(self, branch: str) -> Snapshot | None:
+        """The newest snapshot of a branch. Only `main` may have none."""
+        if (ref := self.refs.get(branch)) is None:
+            if branch == MAIN:
+                return None
+            raise unknown_name("branch", branch, (name for name, ref in self.refs.items() if ref.is_branch))
+        if not ref.is_branch:
+            raise InvalidRequestError(f"'{branch}' is a tag, and only a branch can be changed")
+        return self.snapshots[ref.snapshot_id]
+
+    def snapshot(self, snapshot_id: int) -> Snapshot:
+        if snapshot_id not in self.snapshots:
+            raise InvalidRequestError(f"The table has no snapshot {snapshot_id}; it may have expired")
+        return self.snapshots[snapshot_id]
+
+    def ancestors(self, snapshot: Snapshot | None) -> Iterator[Snapshot]:
+        """The snapshot and those before it, newest first, as far as they have not expired."""
+        for _ in self.snapshots:  # Bounded, since damaged parent ids could form a loop.
+            if snapshot is None:
+                return
+            yield snapshot
+            snapshot = None if snapshot.parent_id is None else self.snapshots.get(snapshot.parent_id)
+
+    def require_readable(self) -> None:
+        if self.raw.get("encryption-keys") or "encryption.key-id" in self.properties:
+            raise InvalidRequestError("The table uses encryption, which is not supported")
+        require_supported(self.schema)

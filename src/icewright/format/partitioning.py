@@ -1,0 +1,78 @@
+"""Partition specs and the partitions that files belong to."""
+
+import math
+from dataclasses import dataclass, field
+
+from icewright.errors import InvalidRequestError
+from icewright.format.transforms import Transform
+from icewright.format.types import FieldPath, Primitive
+from icewright.format.values import Value
+
+
+@dataclass(frozen=True, slots=True)
+class Partition:
+    """A spec and a tuple of its values. Null equals null, NaN equals NaN, and -0.0 differs from 0.0."""
+
+    spec_id: int
+    values: tuple[Value, ...] = field(compare=False)
+    _key: tuple[object, ...] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_key", tuple(_comparable(value) for value in self.values))
+
+
+def _comparable(value: Value) -> object:
+    if isinstance(value, float):
+        return "nan" if math.isnan(value) else value.hex()
+    return value
+
+
+@dataclass(frozen=True, slots=True)
+class PartitionField:
+    id: int
+    name: str
+    transform: Transform
+    source: FieldPath
+    """Empty if no schema of the table has the source column any more."""
+
+    @property
+    def source_type(self) -> Primitive:
+        if not self.source or not isinstance(type_ := self.source[-1].type, Primitive):
+            return Primitive("unknown", "unknown")
+        return type_
+
+    @property
+    def type(self) -> Primitive:
+        return self.transform.result_type(self.source_type)
+
+
+@dataclass(frozen=True, slots=True)
+class PartitionSpec:
+    id: int
+    fields: tuple[PartitionField, ...]
+
+    @property
+    def is_unpartitioned(self) -> bool:
+        return all(member.transform.name == "void" for member in self.fields)
+
+    def labels(self, partition: Partition) -> list[tuple[str, str]]:
+        pairs = zip(self.fields, partition.values, strict=True)
+        return [(member.name, member.transform.describe(member.type, value)) for member, value in pairs]
+
+    def describe(self, partition: Partition) -> str:
+        return "/".join(f"{name}={text}" for name, text in self.labels(partition))
+
+    def identity_values(self, partition: Partition) -> dict[int, Value]:
+        """The columns whose value the partition itself gives, by field id."""
+        pairs = zip(self.fields, partition.values, strict=True)
+        return {f.source[-1].id: value for f, value in pairs if f.transform.name == "identity" and f.source}
+
+    def require_writable(self) -> None:
+        """Refuse a spec whose values icewright could not put in a manifest."""
+        for member in self.fields:
+            if member.transform.name == "unsupported":
+                raise InvalidRequestError(
+                    f"Partition field '{member.name}' has the transform '{member.transform.text}', which is not supported"
+                )
+            if member.type.kind in ("unknown", "unsupported") and member.transform.name != "void":
+                raise InvalidRequestError(f"The type of partition field '{member.name}' is not known from any schema")

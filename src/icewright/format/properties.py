@@ -1,0 +1,26 @@
+"""A table's properties, read as the types they stand for."""
+
+from collections.abc import Mapping, Sequence
+
+from icewright.units import parse_choice, parse_integer, parse_size, parse_switch
+
+
+class Properties(dict[str, str]):
+    def size(self, key: str, default: int) -> int:
+        return parse_size(self[key], _named(key)) if key in self else default
+
+    def integer(self, key: str, default: int, minimum: int | None = 0) -> int:
+        return parse_integer(self[key], _named(key), minimum) if key in self else default
+
+    def switch(self, key: str, default: bool) -> bool:
+        return parse_switch(self[key], _named(key)) if key in self else default
+
+    def choice(self, key: str, default: str, choices: Sequence[str]) -> str:
+        return parse_choice(self[key], _named(key), choices) if key in self else default
+
+    def under(self, prefix: str) -> Mapping[str, str]:
+        return {key.removeprefix(prefix): value for key, value in self.items() if key.startswith(prefix)}
+
+
+def _named(key: str) -> str:
+    return f"The table property '{key}'"

@@ -1,0 +1,70 @@
+"""Deletion vectors and the Puffin files that hold them (Puffin specification: deletion-vector-v1)."""
+
+import json
+import struct
+import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyroaring import BitMap64
+
+from icewright.errors import DamagedTableError
+from icewright.format.files import ContentFile
+from icewright.format.types import ROW_POSITION
+from icewright.version import VERSION
+
+_FILE_MAGIC = b"PFA1"
+_VECTOR_MAGIC = bytes.fromhex("d1d33964")
+
+
+class Vector(NamedTuple):
+    data_path: str
+    positions: BitMap64
+
+
+def decode_vector(blob: bytes, file: ContentFile) -> BitMap64:
+    def damaged(cause: str) -> DamagedTableError:
+        return DamagedTableError(f"Cannot read the deletion vector at byte {file.content_offset} of {file.path}: {cause}")
+
+    body = blob[4:-4]
+    if len(blob) != file.content_size or int.from_bytes(blob[:4]) != len(body) or not body.startswith(_VECTOR_MAGIC):
+        raise damaged("its length or magic number is wrong")
+    if zlib.crc32(body) != int.from_bytes(blob[-4:]):
+        raise damaged("it does not match its checksum")
+    try:
+        positions = BitMap64.deserialize(body[len(_VECTOR_MAGIC) :])
+    except (ValueError, IndexError) as error:
+        raise damaged("it is not a Roaring bitmap") from error
+    if len(positions) != file.record_count:
+        raise damaged(f"it holds {len(positions)} positions, but its manifest says {file.record_count}")
+    return positions
+
+
+def _encode_vector(positions: BitMap64) -> bytes:
+    compact = positions.copy()
+    compact.run_optimize()
+    body = _VECTOR_MAGIC + compact.serialize()
+    return struct.pack(">I", len(body)) + body + struct.pack(">I", zlib.crc32(body))
+
+
+def encode_puffin(vectors: Sequence[Vector]) -> tuple[bytes, list[tuple[int, int]]]:
+    """A whole Puffin file, and the offset and length of each vector in it."""
+    data = bytearray(_FILE_MAGIC)
+    ranges, blobs = [], []
+    for vector in vectors:
+        blob = _encode_vector(vector.positions)
+        ranges.append((len(data), len(blob)))
+        blobs.append(
+            {
+                "type": "deletion-vector-v1",
+                "fields": [ROW_POSITION.id],
+                "snapshot-id": -1,
+                "sequence-number": -1,
+                "offset": len(data),
+                "length": len(blob),
+                "properties": {"referenced-data-file": vector.data_path, "cardinality": str(len(vector.positions))},
+            }
+        )
+        data += blob
+    footer = json.dumps({"blobs": blobs, "properties": {"created-by": f"icewright {VERSION}"}}).encode()
+    return bytes(data + _FILE_MAGIC + footer + struct.pack("<II", len(footer), 0) + _FILE_MAGIC), ranges

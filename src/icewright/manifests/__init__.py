@@ -1,0 +1,1 @@
+"""The files of a snapshot, read from and written to its manifests."""

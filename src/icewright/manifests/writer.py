@@ -1,0 +1,44 @@
+"""New manifests, rolled at the table's target size."""
+
+from icewright.format.files import Content, ContentFile
+from icewright.format.locations import metadata_path
+from icewright.format.manifest_decoding import Status
+from icewright.format.manifest_encoding import ManifestBuilder
+from icewright.format.manifest_list import Manifest
+from icewright.format.metadata import TableMetadata
+from icewright.runtime.environment import Environment
+from icewright.storage.drafts import Drafts
+from icewright.units import MIB
+
+
+def manifest_target_size(metadata: TableMetadata) -> int:
+    return metadata.properties.size("commit.manifest.target-size-bytes", 8 * MIB)
+
+
+class ManifestWriter:
+    """Takes entries of any spec and content, and keeps those apart that may not share a manifest."""
+
+    def __init__(self, metadata: TableMetadata, snapshot_id: int, drafts: Drafts, environment: Environment) -> None:
+        self._metadata, self._snapshot_id, self._drafts, self._environment = metadata, snapshot_id, drafts, environment
+        self._target_size = manifest_target_size(metadata)
+        self._open: dict[tuple[int, bool], ManifestBuilder] = {}
+        self._written: list[Manifest] = []
+
+    def add(self, status: Status, file: ContentFile) -> None:
+        kind = file.partition.spec_id, file.content != Content.DATA
+        if kind not in self._open:
+            sync = self._environment.randomness.randbytes(16)
+            self._open[kind] = ManifestBuilder(self._metadata, *kind, self._snapshot_id, sync)
+        self._open[kind].add(status, file)
+        if self._open[kind].size >= self._target_size:
+            self._write(self._open.pop(kind))
+
+    def finish(self) -> list[Manifest]:
+        for builder in self._open.values():
+            self._write(builder)
+        return self._written
+
+    def _write(self, builder: ManifestBuilder) -> None:
+        manifest, data = builder.finish(metadata_path(self._metadata, f"{self._environment.new_uuid()}-m0.avro"))
+        self._drafts.write(manifest.path, data)
+        self._written.append(manifest)

@@ -1,0 +1,1 @@
+"""One module or package per operation, each with its settings, plan and result."""

@@ -1,0 +1,1 @@
+"""Compaction: many small or delete-ridden data files become few clean ones."""

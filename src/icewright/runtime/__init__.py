@@ -1,0 +1,1 @@
+"""What a run may use: clock, ids, threads, memory and a progress callback."""

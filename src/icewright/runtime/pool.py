@@ -1,0 +1,84 @@
+"""The threads that do a run's heavy work. Arrow, DuckDB and the codecs release the interpreter lock."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import Self, TypeVar
+
+from icewright.runtime.progress import ProgressCallback, Stage
+from icewright.runtime.resources import Resources
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Pool:
+    """Runs tasks on `resources.threads` threads. A task must never wait for another task."""
+
+    def __init__(self, resources: Resources, progress: ProgressCallback | None = None) -> None:
+        self.resources = resources
+        self._progress = progress
+        self._executor = ThreadPoolExecutor(resources.threads, thread_name_prefix="icewright")
+        self._cancelled = threading.Event()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cancel()
+        self._executor.shutdown(cancel_futures=True)
+
+    def cancel(self) -> None:
+        """Make every task and every loop that calls `checkpoint` stop."""
+        self._cancelled.set()
+
+    def checkpoint(self) -> None:
+        if self._cancelled.is_set():
+            raise CancelledError
+
+    def stage(self, name: str, total: int) -> Stage:
+        return Stage(name, total, self._progress)
+
+    def map(
+        self,
+        task: Callable[[Item], Result],
+        items: Iterable[Item],
+        *,
+        weight: Callable[[Item], int] = lambda _: 1,
+        window: int | None = None,
+    ) -> Iterator[Result]:
+        """Results in order. Tasks run ahead of the consumer until their weights fill the window, which bounds memory."""
+        window = window or 4 * self.resources.threads
+        started: deque[tuple[Future[Result], int]] = deque()
+        load = 0
+        try:
+            for item in items:
+                self.checkpoint()
+                cost = weight(item)
+                while started and load + cost > window:
+                    load -= started[0][1]
+                    yield started.popleft()[0].result()
+                started.append((self._executor.submit(task, item), cost))
+                load += cost
+            while started:
+                self.checkpoint()
+                yield started.popleft()[0].result()
+        finally:
+            for future, _ in started:
+                future.cancel()
+
+
+def runs_of(items: Iterable[Item], weight: Callable[[Item], int], limit: int, most: int) -> Iterator[list[Item]]:
+    """Consecutive items, packed into runs of at most `limit` weight and `most` items. A heavier item runs alone."""
+    run: list[Item] = []
+    load = 0
+    for item in items:
+        cost = weight(item)
+        if run and (load + cost > limit or len(run) == most):
+            yield run
+            run, load = [], 0
+        run.append(item)
+        load += cost
+    if run:
+        yield run

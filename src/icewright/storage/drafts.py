@@ -1,0 +1,57 @@
+"""Files that are written but not yet part of the table."""
+
+import logging
+import threading
+from typing import Self
+
+from icewright.errors import IcewrightError
+from icewright.storage.base import Output, Storage
+
+_log = logging.getLogger(__name__)
+
+
+class Drafts:
+    """Creates files and remembers them. Leaving the `with` block erases those that no commit may have published."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._outputs: dict[str, Output | None] = {}
+        self._lock = threading.Lock()
+        self.kept = False
+        """Set from the moment a commit is sent until it is known to be refused."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.discard()
+
+    def create(self, path: str) -> Output:
+        with self._lock:
+            self._outputs[path] = None  # A create that fails may still have left the file.
+        output = self._outputs[path] = self._storage.create(path)
+        return output
+
+    def write(self, path: str, data: bytes) -> None:
+        output = self.create(path)
+        output.write(data)
+        output.close()
+
+    def adopt(self, other: "Drafts") -> None:
+        """Take over another's files, to be kept or erased together with these."""
+        with self._lock:
+            self._outputs.update(other._outputs)
+            other._outputs = {}
+
+    def discard(self) -> None:
+        if self.kept:
+            return
+        with self._lock:
+            outputs, self._outputs = self._outputs, {}
+        for path, output in outputs.items():
+            try:
+                if output:
+                    output.abort()
+                self._storage.delete(path)
+            except IcewrightError as error:
+                _log.warning("An unused file was left behind: %s", error)

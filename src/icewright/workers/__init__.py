@@ -1,0 +1,1 @@
+"""Running the groups of a plan."""
