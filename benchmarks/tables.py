@@ -1,0 +1,27 @@
+"""The benchmark tables: written once by Iceberg Java, and put back as they were before every run."""
+
+import os
+import shutil
+from pathlib import Path
+
+from devtools.cache import cache_root, cached, run
+from devtools.java import SPARK_3
+
+
+def fresh(kind, scale=1):
+    """An untouched copy of the table. Its metadata holds absolute paths, so every copy has the same location."""
+    name = kind if scale == 1 else f"{kind}-x{scale}"
+    location = cache_root() / "bench" / "tables" / name
+
+    def build(directory):
+        shutil.rmtree(location, ignore_errors=True)
+        command = SPARK_3.command("Tables", [Path(__file__).with_name("Tables.java")], "-Xmx4g")
+        run(*command, kind, location, scale)
+        shutil.copytree(location, directory, dirs_exist_ok=True)
+
+    pristine = cached(f"bench/pristine/{name}", build)
+    shutil.rmtree(location, ignore_errors=True)
+    shutil.copytree(pristine, location)
+    # Otherwise the run that follows would pay for flushing this copy.
+    os.sync()
+    return location

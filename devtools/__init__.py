@@ -1,0 +1,1 @@
+"""What the tests and the benchmarks share: the programs that icewright is judged and measured against."""
