@@ -31,11 +31,13 @@ class ColumnPlan:
     """What the held columns are expected to take in the file."""
     bytes_per_row: float
     """The same for all columns."""
+    held_memory_per_row: float
+    """What the held columns take as Arrow values, which is far more where they compress well."""
 
     @classmethod
     def from_sample(cls, layout: ParquetLayout, sample: Sequence[pa.Array], total_rows: int) -> "ColumnPlan":
         rows = len(sample[0])
-        held, held_bytes, all_bytes = set(), 0, 0
+        held, held_bytes, all_bytes, held_memory = set(), 0, 0, 0
         arrow_bytes_per_row = sum(array.nbytes for array in sample) / rows
         group_rows = min(total_rows, max(int(4 * layout.row_group_size / (arrow_bytes_per_row + 1)), 1))
         for column, values in zip(layout.columns, sample, strict=True):
@@ -45,12 +47,13 @@ class ColumnPlan:
             if any(dictionaries) or any(leaf.bloom_filter for leaf in column.leaves):
                 held.add(column)
                 held_bytes += size
-        return cls(frozenset(held), held_bytes / rows, all_bytes / rows)
+                held_memory += values.nbytes
+        return cls(frozenset(held), held_bytes / rows, all_bytes / rows, held_memory / rows)
 
     @classmethod
     def holding_all(cls, layout: ParquetLayout, bytes_per_row: float) -> "ColumnPlan":
         """For so few rows that a sample would be most of them."""
-        return cls(frozenset(layout.columns), bytes_per_row, bytes_per_row)
+        return cls(frozenset(layout.columns), bytes_per_row, bytes_per_row, bytes_per_row)
 
 
 class SegmentBuilder:

@@ -70,7 +70,8 @@ class FileSpec:
         """An input row group beyond this is decoded, because spliced pages cannot be divided."""
 
     def segment_rows(self, plan: ColumnPlan) -> int:
-        return max(min(int(self.segment_bytes / max(plan.bytes_per_row, 0.01)), 1 << 20), 1)
+        by_memory = _MAX_SEGMENT_BYTES / max(plan.held_memory_per_row, 1)
+        return max(int(min(self.segment_bytes / max(plan.bytes_per_row, 0.01), by_memory, 1 << 20)), 1)
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,16 @@ class Destination:
     pool: Pool
     environment: Environment
     memory: int
+
+    @property
+    def window(self) -> int:
+        """The bytes of input that may be in work ahead of the writer: enough to keep every thread busy."""
+        return min(self.memory // 4, 4 * _MAX_SEGMENT_BYTES * self.pool.resources.threads)
+
+    @property
+    def segments_ahead(self) -> int:
+        """How many segments one task may finish before the writer takes them: a whole input row group, if they fit."""
+        return max(self.memory // (4 * self.pool.resources.threads * _MAX_SEGMENT_BYTES), 2)
 
 
 class RollingWriter:
@@ -216,6 +227,13 @@ def write_batches(
         sample = pa.concat_batches(pa.Table.from_batches(head).slice(0, SAMPLE_ROWS).to_batches())
         plan = ColumnPlan.from_sample(layout, sample.columns, total_rows or _MAX_ROW_GROUP_ROWS)
 
+
+    return RollingWriter(to, partition, plan, total_rows).write(encoded_segments(to, plan, chain(head, remaining)))
+
+
+def encoded_segments(to: Destination, plan: ColumnPlan, batches: Iterable[pa.RecordBatch]) -> Iterator[Segment]:
+    layout = to.spec.layout
+
     def segment(parts: list[pa.RecordBatch]) -> Segment:
         builder = SegmentBuilder(layout, plan)
         for part in parts:
@@ -226,9 +244,8 @@ def write_batches(
                 builder.add_values(column, values)
         return builder.take()
 
-    stretches = _stretches(chain(head, remaining), to.spec.segment_rows(plan))
-    segments = to.pool.map(segment, stretches, weight=lambda parts: sum(p.nbytes for p in parts), window=to.memory // 4)
-    return RollingWriter(to, partition, plan, total_rows).write(segments)
+    stretches = _stretches(batches, to.spec.segment_rows(plan))
+    return to.pool.map(segment, stretches, weight=lambda parts: sum(p.nbytes for p in parts), window=to.window)
 
 
 def _stretches(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[list[pa.RecordBatch]]:

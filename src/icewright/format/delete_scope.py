@@ -43,11 +43,20 @@ class Reach:
     key_sets: dict[KeySet, KeyReach] = field(default_factory=lambda: defaultdict(KeyReach))
     file_scoped_rows: Counter[ContentFile] = field(default_factory=Counter)
     """The rows of each data file that its vector, or position files written for it alone, say are dead."""
+    shared: set[ContentFile] = field(default_factory=set)
+    """Data files that other deletes reach too, so that only reading those tells how many rows are dead."""
 
     @property
     def deletes(self) -> set[ContentFile]:
         equality = (delete for reach in self.key_sets.values() for delete in reach.deletes)
         return {*self.vectors.values(), *self.position_files, *equality}
+
+    def position_files_of(self, files: Sequence[ContentFile]) -> list[ContentFile]:
+        """Those that reach one of these data files."""
+        narrowed = Reach()
+        if self.position_files:
+            _attach_position_files(narrowed, files, self.position_files)
+        return narrowed.position_files
 
 
 def attach(metadata: TableMetadata, data: Iterable[ContentFile], deletes: Iterable[ContentFile]) -> Reach:
@@ -142,7 +151,9 @@ def _attach_position_files(reach: Reach, data: Sequence[ContentFile], deletes: S
     for partition, in_scope in _by_partition(shared).items():
         if files := data_by_partition.get(partition, []):
             ages = sorted(delete.age for delete in in_scope)
-            reach.counts.update({f: count for f in files if (count := len(ages) - bisect_left(ages, f.age))})
+            reached = {file: count for file in files if (count := len(ages) - bisect_left(ages, file.age))}
+            reach.counts.update(reached)
+            reach.shared.update(reached)
             oldest = min(file.age for file in files)
             reach.position_files += [delete for delete in in_scope if oldest <= delete.age]
 
@@ -167,6 +178,7 @@ def _attach_equality_files(
         if any(reaching):
             reached = {file: count for file, count in zip(files, counts, strict=True) if count}
             reach.counts.update(reached)
+            reach.shared.update(reached)
             key_reach = reach.key_sets[KeySet(ids, partition is None)]
             key_reach.data += reached
             key_reach.deletes += [delete for delete, reaches in zip(in_scope, reaching, strict=True) if reaches]

@@ -11,7 +11,7 @@ from icewright.format.compression import gunzip
 from icewright.format.partitioning import PartitionField, PartitionSpec
 from icewright.format.properties import Properties
 from icewright.format.transforms import Transform
-from icewright.format.types import FieldPath, Struct, parse_schema, require_supported, walk
+from icewright.format.types import LAST_UPDATED, ROW_ID, FieldPath, Struct, parse_schema, require_supported, walk
 
 MAIN = "main"
 NEWEST_FORMAT = 3
@@ -162,6 +162,15 @@ class TableMetadata:
                 return
             yield snapshot
             snapshot = None if snapshot.parent_id is None else self.snapshots.get(snapshot.parent_id)
+
+    def schema_of(self, snapshot: Snapshot | None) -> Struct:
+        """The schema that was current when the snapshot was written, as far as the table remembers."""
+        return self.schema if snapshot is None or snapshot.schema_id is None else self.schemas.get(snapshot.schema_id, self.schema)
+
+    @property
+    def rewrite_schema(self) -> Struct:
+        """The columns that a row takes along when it moves to another file."""
+        return Struct((*self.schema.fields, ROW_ID, LAST_UPDATED)) if self.format_version >= 3 else self.schema
 
     def require_readable(self) -> None:
         if self.raw.get("encryption-keys") or "encryption.key-id" in self.properties:

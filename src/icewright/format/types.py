@@ -103,6 +103,10 @@ INT, LONG, DATE, STRING = map(primitive, ("int", "long", "date", "string"))
 ROW_ID = Field(2147483540, "_row_id", LONG)
 LAST_UPDATED = Field(2147483539, "_last_updated_sequence_number", LONG)
 ROW_POSITION = Field(2147483645, "_pos", LONG, required=True)
+FILE_PATH = Field(2147483646, "_file", STRING, required=True)
+SPEC_ID = Field(2147483643, "_spec_id", INT, required=True)
+DATA_SEQUENCE = Field(-1, "$data_sequence_number", LONG, required=True)
+"""No file stores it, so the specification reserves no id for it."""
 DELETED_PATH = Field(2147483546, "file_path", STRING, required=True)
 DELETED_POSITION = Field(2147483545, "pos", LONG, required=True)
 

@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from itertools import islice
 from typing import Self, TypeVar
 
 from icewright.runtime.progress import ProgressCallback, Stage
@@ -67,6 +68,21 @@ class Pool:
         finally:
             for future, _ in started:
                 future.cancel()
+
+    def chain(self, task: Callable[[Item], Iterator[Result]], items: Iterable[Item], ahead: int = 2) -> Iterator[Result]:
+        """All results of each task, in order. A task runs `ahead` results at a time, so none holds its whole output."""
+
+        def step(results: Iterator[Result]) -> tuple[list[Result], Iterator[Result] | None]:
+            taken = list(islice(results, ahead))
+            return taken, results if len(taken) == ahead else None
+
+        for taken, rest in self.map(lambda item: step(task(item)), items, window=2 * self.resources.threads):
+            while rest is not None:
+                self.checkpoint()
+                following = self._executor.submit(step, rest)
+                yield from taken
+                taken, rest = following.result()
+            yield from taken
 
 
 def runs_of(items: Iterable[Item], weight: Callable[[Item], int], limit: int, most: int) -> Iterator[list[Item]]:

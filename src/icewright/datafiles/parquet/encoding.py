@@ -82,8 +82,20 @@ def _dictionary_pays(values: pa.Array, growth: float, size_limit: int) -> bool:
 def _in_one_encoding(arrays: Sequence[pa.Array], keep_dictionaries: bool) -> pa.ChunkedArray:
     """PyArrow keeps a dictionary array's indices only while all chunks share one dictionary."""
     if keep_dictionaries and all(pa.types.is_dictionary(array.type) for array in arrays):
-        return pa.chunked_array(arrays).unify_dictionaries()
+        unified = pa.chunked_array(arrays).unify_dictionaries()
+        # An entry that no row uses is the value of a deleted row, and must not live on in the new file.
+        if _uses_every_entry(unified):
+            return unified
     return pa.chunked_array([a.dictionary_decode() if pa.types.is_dictionary(a.type) else a for a in arrays])
+
+
+def _uses_every_entry(unified: pa.ChunkedArray) -> bool:
+    used = np.zeros(len(unified.chunk(0).dictionary), np.bool_)
+    for chunk in unified.chunks:
+        used[chunk.indices.drop_null().to_numpy()] = True
+        if used.all():
+            return True
+    return False
 
 
 def encode_column(

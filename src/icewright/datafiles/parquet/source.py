@@ -48,6 +48,11 @@ class ParquetSource:
         """The position of each row group's first row, and then the file's row count."""
         return [0, *accumulate(self.metadata.row_group(at).num_rows for at in range(self.metadata.num_row_groups))]
 
+    def row_group_sizes(self) -> list[tuple[int, int]]:
+        """The stored bytes and the rows of each row group."""
+        groups = [self.metadata.row_group(at) for at in range(self.metadata.num_row_groups)]
+        return [(sum(g.column(at).total_compressed_size for at in range(g.num_columns)), g.num_rows) for g in groups]
+
     def batches(
         self,
         columns: Sequence[int],

@@ -1,0 +1,76 @@
+"""A change to a table's files, and the state of the table that each attempt to commit it is checked against."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from icewright.errors import ConflictError
+from icewright.format.files import Content, ContentFile, FileIdentity
+from icewright.format.metadata import Snapshot, TableMetadata
+from icewright.manifests.reader import ManifestReader, SnapshotFiles
+
+
+@dataclass(frozen=True)
+class BranchState:
+    """A branch as it stands in one version of the table. Its manifests are read only when they are asked for."""
+
+    metadata: TableMetadata
+    branch: str
+    manifests: ManifestReader
+
+    @cached_property
+    def head(self) -> Snapshot | None:
+        return self.metadata.head(self.branch)
+
+    @cached_property
+    def files(self) -> SnapshotFiles:
+        return self.manifests.files(self.metadata, self.head)
+
+    def registrations(self, files: Iterable[ContentFile]) -> dict[FileIdentity, list[ContentFile]]:
+        """Every live entry that names one of these files."""
+        wanted = {file.identity for file in files}
+        found = defaultdict(list)
+        if wanted:
+            for file in (*self.files.data, *self.files.deletes):
+                if file.identity in wanted:
+                    found[file.identity].append(file)
+        return found
+
+    def still_live(self, files: Sequence[ContentFile]) -> dict[ContentFile, ContentFile]:
+        """The present entry of each of these files from an earlier state. It is a conflict if one has changed."""
+        found = self.registrations(files)
+        current = {}
+        for file in files:
+            kind = "data file" if file.content == Content.DATA else "delete file"
+            entries = found.get(file.identity, [])
+            if not entries:
+                raise ConflictError(f"Another writer removed the {kind} {file.path}")
+            if len(entries) > 1 or entries[0].sequence != file.sequence or entries[0].partition != file.partition:
+                raise ConflictError(f"Another writer registered the {kind} {file.path} again")
+            current[file] = entries[0]
+        return current
+
+
+Rule = Callable[[BranchState], None]
+"""Raises `ConflictError` if the change may not be committed on top of this state."""
+
+
+@dataclass(frozen=True)
+class Change:
+    operation: str
+    """Other writers decide by this name which snapshots to check their own commits against."""
+    planned_on: BranchState
+    added: Sequence[ContentFile] = ()
+    removed: Sequence[ContentFile] = ()
+    rules: Sequence[Rule] = ()
+    summary: Mapping[str, str] = field(default_factory=dict)
+    is_blind: bool = False
+    """It depends on nothing that the table holds, like an append, so nothing conflicts with it."""
+
+
+@dataclass(frozen=True)
+class Committed:
+    snapshot_id: int
+    removed_deletes: Sequence[ContentFile]
+    """Those that the change named, and those that it left with nothing to apply to."""

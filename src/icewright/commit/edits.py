@@ -1,0 +1,67 @@
+"""What one attempt at a change adds and removes, once everything that follows from it is included."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from icewright.commit.change import BranchState, Change
+from icewright.errors import ConflictError, InvalidRequestError
+from icewright.format.delete_scope import attach
+from icewright.format.files import Content, ContentFile
+
+
+@dataclass(frozen=True)
+class Edits:
+    """Entries of the state that the attempt builds on."""
+
+    removed: Sequence[ContentFile]
+    moved_vectors: Sequence[ContentFile]
+    """Live vectors in a Puffin file that loses others. Java's expiry would erase that file, so they move out."""
+
+
+def edits_for(change: Change, state: BranchState) -> Edits:
+    if change.is_blind:
+        return Edits((), ())
+    _require_same_history(change.planned_on, state)
+    if both := {file.identity for file in change.added} & {file.identity for file in change.removed}:
+        raise InvalidRequestError(f"A change cannot both keep and remove {both.pop()[0]}")
+    current = state.still_live(change.removed)
+    for planned, file in current.items():
+        if planned.first_row_id != file.first_row_id:
+            raise ConflictError(f"Another writer gave row ids to the rows of {file.path}")
+    for rule in change.rules:
+        rule(state)
+    removed = dict.fromkeys(current.values())
+    removed |= dict.fromkeys(_left_without_data(change, state, removed))
+    puffin_files = {file.path for file in removed if file.is_vector}
+    moved = [file for file in state.files.deletes if file.path in puffin_files and file not in removed]
+    return Edits(list(removed), moved)
+
+
+def _require_same_history(planned: BranchState, state: BranchState) -> None:
+    before, now = planned.metadata.format_version, state.metadata.format_version
+    if before != now:
+        raise ConflictError(f"Another writer changed the table's format version from {before} to {now}")
+    if planned.branch not in state.metadata.refs and planned.head:
+        raise ConflictError(f"Another writer removed the branch '{planned.branch}'")
+    if planned.head and all(snapshot.id != planned.head.id for snapshot in state.metadata.ancestors(state.head)):
+        raise ConflictError(
+            f"The work was planned on snapshot {planned.head.id}, which has since been expired or rolled back"
+        )
+
+
+def _left_without_data(change: Change, state: BranchState, removed: dict[ContentFile, None]) -> list[ContentFile]:
+    """The delete files that reached a removed data file, and reach none of the final set."""
+    removed_data = [file for file in removed if file.content == Content.DATA]
+    if not removed_data or not state.files.deletes:
+        return []
+    reached = attach(state.metadata, removed_data, state.files.deletes).deletes
+    # Position files that a removed file's vector hides reach nothing, yet they were written for that file.
+    paths = {file.path for file in removed_data}
+    suspects = [d for d in state.files.deletes if d not in removed and (d in reached or d.scoped_path in paths)]
+    needed = attach(state.metadata, (file for file in state.files.data if file not in removed), suspects).deletes
+    # A new file with an old sequence number is subject to equality deletes, but no position delete can name it yet.
+    pinned = [file for file in change.added if file.content == Content.DATA and file.sequence is not None]
+    needed |= attach(state.metadata, pinned, (d for d in suspects if d.content == Content.EQUALITY_DELETES)).deletes
+    # Removing a path that is registered twice would take both entries along in Java's eyes.
+    entries = state.registrations(suspects)
+    return [delete for delete in suspects if not any(entry in needed for entry in entries[delete.identity])]

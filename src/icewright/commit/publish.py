@@ -1,0 +1,111 @@
+"""Moving a table's pointer, with retries. A commit has three outcomes: landed, refused and unknown."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from icewright.catalogs.base import SwapRefusedError, TableHandle, Version
+from icewright.errors import CommitUnknownError, ConflictError, IcewrightError
+from icewright.format.metadata import TableMetadata
+from icewright.runtime.environment import Environment
+from icewright.storage.drafts import Drafts
+from icewright.units import counted
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Update:
+    description: str
+    """What to look for in the table if the outcome stays unknown."""
+    propose: Callable[[TableMetadata, Drafts], dict[str, Any] | None]
+    """The next metadata document, or None if there is nothing left to do. The drafts last for one attempt."""
+    has_landed: Callable[[TableMetadata], bool]
+    drafts: Sequence[Drafts] = ()
+    """Files that the update refers to. They are kept unless it is known to be refused."""
+
+
+def publish(table: TableHandle, environment: Environment, planned_on: TableMetadata, update: Update) -> bool:
+    """True once the update has landed, False if it turned out to have nothing to do."""
+    base = table.load()
+    waits = _waits(base.metadata, environment)
+    attempts = 0
+    while True:
+        if base.metadata.uuid != planned_on.uuid and planned_on.uuid is not None:
+            raise ConflictError(f"{table.name} was replaced by another table of the same name")
+        table.require_writable(base)
+        attempts += 1
+        with Drafts(table.storage) as attempt:
+            if (raw := update.propose(base.metadata, attempt)) is None:
+                return False
+            drafts = [attempt, *update.drafts]
+            _keep(drafts, True)
+            try:
+                if table.swap(base, raw, attempt):
+                    _settle(table, base)
+                    return True
+            except SwapRefusedError:
+                _keep(drafts, False)
+                raise
+            except BaseException as error:
+                if not _look_up(table, update, base, error)[0] and isinstance(error, Exception):
+                    raise _unknown(update, error) from error
+                if not isinstance(error, Exception):
+                    raise
+                return True
+            if (wait := next(waits, None)) is not None:
+                environment.sleep(wait)
+            # A client that resends a request can be told that it lost the race against its own first try.
+            landed, base = _look_up(table, update, base, None)
+            if landed:
+                return True
+            _keep(drafts, False)
+        if wait is None:
+            raise ConflictError(
+                f"Other writers got in first on each of {counted(attempts, 'attempt')} to commit. "
+                "The table property commit.retry.num-retries allows more."
+            )
+
+
+def _keep(drafts: Sequence[Drafts], kept: bool) -> None:
+    for files in drafts:
+        files.kept = kept
+
+
+def _look_up(table: TableHandle, update: Update, base: Version, cause: BaseException | None) -> tuple[bool, Version]:
+    try:
+        current = table.load()
+    except IcewrightError as error:
+        raise _unknown(update, cause or error) from error
+    if landed := update.has_landed(current.metadata):
+        _settle(table, base)
+    return landed, current
+
+
+def _unknown(update: Update, cause: BaseException) -> CommitUnknownError:
+    return CommitUnknownError(
+        f"It is not known whether the commit landed: {cause or type(cause).__name__}. "
+        f"Nothing was deleted. Look in the table for {update.description}."
+    )
+
+
+def _settle(table: TableHandle, base: Version) -> None:
+    try:
+        table.settle(base)
+    except IcewrightError as error:
+        _log.warning("The commit landed, but tidying up after it failed: %s", error)
+
+
+def _waits(metadata: TableMetadata, environment: Environment) -> Iterator[float]:
+    """Seconds to wait before each retry. The jitter keeps two writers from colliding again and again."""
+    properties = metadata.properties
+    retries = properties.integer("commit.retry.num-retries", 4)
+    shortest = properties.integer("commit.retry.min-wait-ms", 100)
+    longest = properties.integer("commit.retry.max-wait-ms", 60_000)
+    deadline = environment.now_ms() + properties.integer("commit.retry.total-timeout-ms", 1_800_000)
+    return (
+        min(shortest * 2 ** min(retry, 32), longest) * environment.randomness.uniform(0.75, 1.25) / 1000
+        for retry in range(retries)
+        if environment.now_ms() < deadline
+    )

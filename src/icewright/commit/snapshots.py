@@ -1,0 +1,119 @@
+"""Committing a change as one new snapshot. No operation writes manifests or moves a pointer by itself."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from icewright.catalogs.base import TableHandle
+from icewright.commit.change import BranchState, Change, Committed
+from icewright.commit.edits import Edits, edits_for
+from icewright.commit.publish import Update, publish
+from icewright.datafiles.positions import read_vector, write_vectors
+from icewright.format.files import Content, ContentFile
+from icewright.format.locations import data_path, metadata_path
+from icewright.format.manifest_decoding import Status
+from icewright.format.manifest_list import Manifest, encode_manifest_list, numbered
+from icewright.format.metadata import TableMetadata
+from icewright.format.metadata_updates import commit_time, with_snapshot
+from icewright.format.summary import summary
+from icewright.manifests.writer import ManifestWriter
+from icewright.runtime.environment import Environment
+from icewright.storage.drafts import Drafts
+
+
+def commit(table: TableHandle, environment: Environment, change: Change, files: Drafts) -> Committed:
+    """`files` holds what the change adds. It is marked as kept unless the commit is known to be refused."""
+    with Drafts(table.storage) as manifests:
+        builder = _SnapshotBuilder(table, environment, change, manifests)
+        update = Update(
+            f"snapshot {builder.snapshot_id}",
+            builder.propose,
+            lambda metadata: builder.snapshot_id in metadata.snapshots,
+            (files, manifests),
+        )
+        publish(table, environment, change.planned_on.metadata, update)
+        return Committed(builder.snapshot_id, [file for file in builder.edits.removed if file.content != Content.DATA])
+
+
+class _SnapshotBuilder:
+    """Keeps the manifests of one attempt for the next, so that a retry is short and likely to win its race."""
+
+    def __init__(self, table: TableHandle, environment: Environment, change: Change, drafts: Drafts) -> None:
+        self._storage, self._environment, self._change, self._drafts = table.storage, environment, change, drafts
+        self.snapshot_id = environment.new_snapshot_id()
+        self.edits = Edits((), ())
+        self._written_for: object = None
+        self._written: list[Manifest] = []
+        self._copies: list[ContentFile] = []
+
+    def propose(self, metadata: TableMetadata, attempt: Drafts) -> dict[str, Any]:
+        planned = self._change.planned_on
+        state = BranchState(metadata, planned.branch, planned.manifests)
+        self.edits = edits_for(self._change, state)
+        leaving = {*self.edits.removed, *self.edits.moved_vectors}
+        touched = [m for m, files in state.files.by_manifest.items() if not leaving.isdisjoint(files)] if leaving else []
+        if self._written_for != (key := (metadata.format_version, touched, leaving)):
+            self._drafts.discard()
+            self._write_manifests(state, touched, leaving)
+            self._written_for = key
+        replaced = set(touched)
+        others = [state.manifests.counted(metadata, m) for m in state.manifests.manifests(state.head) if m not in replaced]
+        kept = [manifest for manifest in others if manifest.may_have_live_files]
+        counts = {"manifests-created": len(self._written), "manifests-kept": len(kept), "manifests-replaced": len(touched)}
+        totals = summary(
+            self._change.operation,
+            state.head,
+            [*self._change.added, *self._copies],
+            [*self.edits.removed, *self.edits.moved_vectors],
+            {key: str(count) for key, count in counts.items()} | dict(self._change.summary),
+        )
+        # Data manifests come first, as in Java's lists.
+        manifests = sorted([*self._written, *kept], key=lambda manifest: manifest.holds_deletes)
+        return with_snapshot(metadata, self._snapshot(state, manifests, totals, attempt), state.branch)
+
+    def _write_manifests(self, state: BranchState, touched: Sequence[Manifest], leaving: set[ContentFile]) -> None:
+        metadata = state.metadata
+
+        def writer() -> ManifestWriter:
+            return ManifestWriter(metadata, self.snapshot_id, self._drafts, self._environment)
+
+        self._copies = []
+        if moved := self.edits.moved_vectors:
+            path = data_path(metadata, None, f"{self._environment.new_uuid()}-deletes.puffin")
+            self._copies = write_vectors(self._drafts, path, [(v, read_vector(self._storage, v)) for v in moved])
+        added = writer()
+        for file in (*self._change.added, *self._copies):
+            added.add(Status.ADDED, file)
+        self._written = added.finish()
+        # Removals get manifests of their own, which the next commit drops, so that no later scan reads them.
+        removals = writer()
+        for manifest in touched:
+            survivors = writer()
+            complete = (file for status, file in state.manifests.entries(metadata, manifest) if status != Status.DELETED)
+            for entry, file in zip(state.files.by_manifest[manifest], complete, strict=True):
+                if entry in leaving:
+                    removals.add(Status.DELETED, file)
+                else:
+                    survivors.add(Status.EXISTING, file)
+            self._written += survivors.finish()
+        self._written += removals.finish()
+
+    def _snapshot(
+        self, state: BranchState, manifests: Sequence[Manifest], totals: dict[str, str], attempt: Drafts
+    ) -> dict[str, Any]:
+        metadata, environment = state.metadata, self._environment
+        version = metadata.format_version
+        sequence = metadata.last_sequence + 1 if version >= 2 else 0
+        listed, row_ids = numbered(manifests, sequence, metadata.next_row_id if version >= 3 else None)
+        snapshot: dict[str, Any] = {
+            "snapshot-id": self.snapshot_id,
+            **({"parent-snapshot-id": state.head.id} if state.head else {}),
+            **({"sequence-number": sequence} if version >= 2 else {}),
+            "timestamp-ms": commit_time(metadata, environment.now_ms()),
+            "summary": totals,
+            "manifest-list": metadata_path(metadata, f"snap-{self.snapshot_id}-{environment.new_uuid()}.avro"),
+            "schema-id": metadata.schema_id,
+            **({"first-row-id": metadata.next_row_id, "added-rows": row_ids} if version >= 3 else {}),
+        }
+        sync = environment.randomness.randbytes(16)
+        attempt.write(snapshot["manifest-list"], encode_manifest_list(listed, snapshot, version, sync))
+        return snapshot

@@ -1,0 +1,97 @@
+"""Which files a compaction rewrites, and in which groups."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from icewright.commit.change import BranchState
+from icewright.format.delete_scope import attach
+from icewright.format.files import ContentFile
+from icewright.format.partitioning import Partition
+from icewright.operations.compact.settings import Settings
+from icewright.scan.reading import Reading
+from icewright.scan.resolve import DeadRows, resolve
+from icewright.units import counted, format_size
+
+
+@dataclass(frozen=True)
+class Group:
+    """All that one worker needs: it never opens a delete file."""
+
+    partition: Partition | None
+    """None for files of other specs than the output's, whose rows must be sorted into partitions."""
+    files: Sequence[ContentFile]
+    dead: DeadRows
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    @property
+    def dead_rows(self) -> int:
+        return sum(map(len, self.dead.values()))
+
+    @property
+    def live_rows(self) -> int:
+        return sum(file.record_count for file in self.files) - self.dead_rows
+
+
+@dataclass(frozen=True)
+class Plan:
+    groups: Sequence[Group]
+    why_empty: str | None
+
+
+def plan(reading: Reading, state: BranchState, files: Sequence[ContentFile], settings: Settings) -> Plan:
+    """`files` are those that the request allows to be rewritten."""
+    sizing = settings.sizing
+    reach = attach(state.metadata, files, state.files.deletes)
+    # The dead rows of other files are known from metadata, so their deletes are read only if they are chosen.
+    dead = resolve(reading, reach, reach.shared)
+
+    def has_too_many_deletes(file: ContentFile) -> bool:
+        rows = len(dead.get(file, ())) if file in reach.shared else reach.file_scoped_rows[file]
+        too_dead = rows > 0 and rows >= file.record_count * settings.delete_ratio_threshold - 1e-9
+        return too_dead or reach.counts[file] >= settings.delete_file_threshold
+
+    candidates = [f for f in files if sizing.rewrite_all or sizing.is_wrongly_sized(f) or has_too_many_deletes(f)]
+    by_partition: dict[Partition | None, list[ContentFile]] = defaultdict(list)
+    for file in sorted(candidates, key=lambda file: file.age):  # Rows stay in the order in which they arrived.
+        by_partition[file.partition if file.partition.spec_id == settings.output_spec.id else None].append(file)
+    bins = [
+        (partition, members)
+        for partition, in_partition in by_partition.items()
+        for members in sizing.bins(in_partition)
+        if sizing.is_worth_merging(members) or any(map(has_too_many_deletes, members))
+    ]
+    bins = list(_capped(sizing.in_job_order(bins, lambda bin_: bin_[1]), settings.max_files))
+    dead |= resolve(reading, reach, [file for _, members in bins for file in members if file not in reach.shared])
+    groups = [Group(partition, members, {f: dead[f] for f in members if f in dead}) for partition, members in bins]
+    return Plan(groups, None if groups else _why_empty(state, files, candidates, settings))
+
+
+def _capped(
+    bins: list[tuple[Partition | None, list[ContentFile]]], room: int
+) -> Iterator[tuple[Partition | None, list[ContentFile]]]:
+    for partition, members in bins:
+        if room > 0:
+            yield partition, members[:room]
+        room -= len(members)
+
+
+def _why_empty(
+    state: BranchState, files: Sequence[ContentFile], candidates: Sequence[ContentFile], settings: Settings
+) -> str:
+    sizing = settings.sizing
+    band = f"{format_size(sizing.sizes.minimum)} to {format_size(sizing.sizes.maximum)}"
+    deletes = f"no file has {settings.delete_ratio_threshold:.0%} of its rows deleted"
+    if not state.files.data:
+        return "The table has no data files."
+    if not files:
+        return f"None of the table's {counted(len(state.files.data), 'data file')} matches the filter."
+    if not candidates:
+        return f"Every data file is of a good size ({band}), and {deletes}."
+    return (
+        f"{counted(len(candidates), 'data file')} could be larger, but no partition has {sizing.min_input_files} such "
+        f"files (min-input-files) or more than {format_size(sizing.sizes.target)} in them, and {deletes}."
+    )

@@ -1,0 +1,184 @@
+"""A compaction from start to finish: plan, rewrite the groups, commit them."""
+
+import logging
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+
+from icewright.commit.change import BranchState, Change
+from icewright.commit.edits import edits_for
+from icewright.datafiles.fanout import require_sources
+from icewright.datafiles.writer import FileSpec
+from icewright.errors import AccessError, ConflictError, IcewrightError
+from icewright.format.files import Content, ContentFile
+from icewright.format.metadata import TableMetadata
+from icewright.format.partitioning import Partition
+from icewright.format.predicates import compared_ids
+from icewright.format.pruning import Pruner
+from icewright.format.types import Primitive, walk
+from icewright.operations.compact.plan import Group, plan
+from icewright.operations.compact.result import CompactResult, GroupSummary
+from icewright.operations.compact.rewrite import rewrite, work_in
+from icewright.operations.compact.settings import CompactRequest, Settings
+from icewright.operations.conflicts import SameRowsAreDead
+from icewright.operations.context import Context
+from icewright.operations.results import file_counts
+from icewright.operations.selection import file_predicate
+from icewright.storage.drafts import Drafts
+from icewright.units import MIB, counted
+from icewright.workers.threads import started
+
+_log = logging.getLogger(__name__)
+_MEMORY_PER_GROUP = 512 * MIB
+
+
+@dataclass
+class _Tally:
+    rewritten: list[ContentFile] = field(default_factory=list)
+    added: list[ContentFile] = field(default_factory=list)
+    removed_deletes: list[ContentFile] = field(default_factory=list)
+    failed_files: int = 0
+
+
+def compact(context: Context, request: CompactRequest) -> CompactResult:
+    metadata = context.load(to_change=not request.dry_run)
+    settings = Settings.parse(request, metadata)
+    spec = FileSpec(metadata, metadata.rewrite_schema, settings.sizing.sizes)
+    settings.output_spec.require_writable()
+    predicate = file_predicate(context, metadata, request.where)
+    state = context.state(metadata, request.branch, compared_ids(predicate) | _float_ids(metadata))
+    files = list(filter(Pruner(metadata, predicate).may_match, state.files.data))
+    chosen = plan(context.reading(metadata), state, files, settings)
+    for spec_id in {file.partition.spec_id for group in chosen.groups for file in group.files}:
+        metadata.specs[spec_id].require_writable()
+    if any(group.partition is None for group in chosen.groups):
+        require_sources(settings.output_spec, spec.layout.schema)
+
+    if request.dry_run:
+        tally = _estimate(state, chosen.groups, settings)
+    else:
+        tally = _Compaction(context, state, settings, spec).run(chosen.groups)
+    before = [*state.files.data, *state.files.deletes]
+    return CompactResult(
+        len(tally.rewritten),
+        len(tally.added),
+        sum(file.size for file in tally.rewritten),
+        tally.failed_files,
+        len(tally.removed_deletes),
+        context.committed_ids[-1] if context.committed_ids else None,
+        request.dry_run,
+        file_counts(before),
+        file_counts([*before, *tally.added], less=[*tally.rewritten, *tally.removed_deletes]),
+        tuple(_summary(metadata, group) for group in chosen.groups),
+        chosen.why_empty,
+    )
+
+
+def _float_ids(metadata: TableMetadata) -> set[int]:
+    """Splicing takes the NaN counts of these columns from the manifests."""
+    fields = (path[-1] for path in walk(metadata.schema))
+    return {member.id for member in fields if isinstance(member.type, Primitive) and member.type.is_float}
+
+
+def _summary(metadata: TableMetadata, group: Group) -> GroupSummary:
+    partition = group.partition
+    name = metadata.specs[partition.spec_id].describe(partition) if partition else "(other partition specs)"
+    return GroupSummary(name, len(group.files), group.size, group.live_rows, group.dead_rows)
+
+
+def _estimate(state: BranchState, groups: Sequence[Group], settings: Settings) -> _Tally:
+    tally = _Tally([file for group in groups for file in group.files])
+    sizes = settings.sizing.sizes
+    for group in (group for group in groups if group.live_rows):
+        size = group.size * group.live_rows // (group.live_rows + group.dead_rows)
+        count = 1 + max(-(-(size - sizes.stretched) // sizes.target), 0)
+        tally.added += [ContentFile(Content.DATA, "", "PARQUET", Partition(0, ()), 0, size // count)] * count
+    removed = edits_for(Change("replace", state, removed=tally.rewritten), state).removed
+    tally.removed_deletes = [file for file in removed if file.content != Content.DATA]
+    return tally
+
+
+class _Compaction:
+    def __init__(self, context: Context, state: BranchState, settings: Settings, spec: FileSpec) -> None:
+        self._context, self._state, self._settings, self._spec = context, state, settings, spec
+        self._reading = context.reading(state.metadata)
+        self._tally = _Tally()
+
+    def run(self, groups: Sequence[Group]) -> _Tally:
+        context, settings = self._context, self._settings
+        if not groups:
+            return self._tally
+        resources = context.pool.resources
+        limits = (settings.sizing.concurrent_groups, resources.threads, resources.memory_limit // _MEMORY_PER_GROUP)
+        at_once = max(min(len(groups), *limits), 1)
+        stage = context.pool.stage("Rewriting", sum(work_in(group, settings) for group in groups))
+
+        def run_group(number: int) -> list[ContentFile]:
+            to = context.destination(self._spec, drafts[number], at_once)
+            return rewrite(self._reading, to, groups[number], settings, stage)
+
+        with ExitStack() as stack:
+            drafts = [stack.enter_context(context.drafts()) for _ in groups]
+            futures = stack.enter_context(started(context.pool, run_group, range(len(groups)), at_once))
+            failures: list[IcewrightError] = []
+            for numbers in self._commits(groups):
+                with context.drafts() as together:
+                    finished = {}
+                    for number in numbers:
+                        if (written := self._outcome(groups[number], futures[number], failures)) is not None:
+                            finished[number] = written
+                            together.adopt(drafts[number])
+                    if finished:
+                        outputs = [file for written in finished.values() for file in written]
+                        self._commit([groups[number] for number in finished], outputs, together, failures)
+        conflicts = [error for error in failures if isinstance(error, ConflictError)]
+        if failures and not self._tally.rewritten:
+            raise failures[0]
+        if len(conflicts) > settings.max_failed_commits:
+            raise conflicts[0]
+        return self._tally
+
+    def _commits(self, groups: Sequence[Group]) -> list[range]:
+        # After an upgrade to v3 the first commit gives row ids to every file, also to inputs that were read without.
+        awaits_ids = self._state.metadata.format_version >= 3 and any(
+            file.first_row_id is None for group in groups for file in group.files
+        )
+        return [range(len(groups))] if awaits_ids else self._settings.sizing.commits_of(len(groups))
+
+    def _outcome(
+        self, group: Group, future: Future[list[ContentFile]], failures: list[IcewrightError]
+    ) -> list[ContentFile] | None:
+        try:
+            return future.result()
+        except AccessError as error:
+            self._give_up([group], error, failures)
+            return None
+
+    def _give_up(self, groups: Sequence[Group], error: IcewrightError, failures: list[IcewrightError]) -> None:
+        if not self._settings.sizing.partial_progress:
+            raise error
+        files = sum(len(group.files) for group in groups)
+        _log.warning("Left %s as they were: %s", counted(files, "data file"), error)
+        self._tally.failed_files += files
+        failures.append(error)
+
+    def _commit(
+        self, groups: Sequence[Group], outputs: list[ContentFile], drafts: Drafts, failures: list[IcewrightError]
+    ) -> None:
+        state = self._state
+        assert state.head
+        if self._settings.pins_sequence:
+            outputs = [replace(file, sequence=state.head.sequence) for file in outputs]
+        inputs = [file for group in groups for file in group.files]
+        dead = {file: bitmap for group in groups for file, bitmap in group.dead.items()}
+        repartitions = any(group.partition is None for group in groups)
+        rule = SameRowsAreDead(self._reading, state, inputs, dead, outputs, repartitions)
+        try:
+            committed = self._context.commit(Change("replace", state, outputs, inputs, [rule]), drafts)
+        except ConflictError as error:
+            self._give_up(groups, error, failures)
+            return
+        self._tally.rewritten += inputs
+        self._tally.added += outputs
+        self._tally.removed_deletes += committed.removed_deletes

@@ -1,0 +1,62 @@
+"""What the caller asked of a compaction, checked against the table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from icewright.errors import unknown_name
+from icewright.format.metadata import MAIN, TableMetadata
+from icewright.format.partitioning import PartitionSpec
+from icewright.operations.sizing import UNLIMITED, Options, Sizing
+from icewright.units import MIB, parse_choice
+
+
+@dataclass(frozen=True)
+class CompactRequest:
+    target_file_size: int | str | None = None
+    where: str | None = None
+    rewrite_all: bool = False
+    verify: str = "counts"
+    splice: bool = True
+    branch: str = MAIN
+    options: Mapping[str, object] | None = None
+    dry_run: bool = False
+
+
+def target_file_size(metadata: TableMetadata) -> int:
+    return metadata.properties.size("write.target-file-size-bytes", 512 * MIB)
+
+
+@dataclass(frozen=True)
+class Settings:
+    sizing: Sizing
+    delete_file_threshold: int
+    delete_ratio_threshold: float
+    pins_sequence: bool
+    output_spec: PartitionSpec
+    max_files: int
+    max_failed_commits: int
+    verifies_content: bool
+    splices: bool
+
+    @classmethod
+    def parse(cls, request: CompactRequest, metadata: TableMetadata) -> "Settings":
+        options = Options(request.options)
+        options.also("target-file-size-bytes", request.target_file_size)
+        options.also("rewrite-all", request.rewrite_all or None)
+        sizing = Sizing.parse(options, target_file_size(metadata))
+        spec_id = options.integer("output-spec-id", metadata.spec.id, minimum=0)
+        if spec_id not in metadata.specs:
+            raise unknown_name("partition spec", str(spec_id), map(str, metadata.specs))
+        settings = cls(
+            sizing,
+            options.integer("delete-file-threshold", UNLIMITED, minimum=0),
+            options.fraction("delete-ratio-threshold", 0.3),
+            options.switch("use-starting-sequence-number", True),
+            metadata.specs[spec_id],
+            options.integer("max-files-to-rewrite", UNLIMITED),
+            options.integer("partial-progress.max-failed-commits", sizing.max_commits, minimum=0),
+            parse_choice(request.verify, "verify", ("counts", "content")) == "content",
+            request.splice,
+        )
+        options.refuse_others()
+        return settings

@@ -1,0 +1,76 @@
+"""Conflict rules. They compare states rather than walk history, so they hold whatever a writer calls its snapshots."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from pyroaring import BitMap64
+
+from icewright.commit.change import BranchState
+from icewright.errors import ConflictError
+from icewright.format.delete_scope import attach
+from icewright.format.files import Content, ContentFile, FileIdentity
+from icewright.scan.reading import Reading
+from icewright.scan.resolve import DeadRows, resolve
+
+Registration = tuple[FileIdentity, int]
+
+
+def registration(file: ContentFile) -> Registration:
+    return file.identity, file.age
+
+
+def not_among(files: Iterable[ContentFile], others: Iterable[ContentFile]) -> list[ContentFile]:
+    known = set(map(registration, others))
+    return [file for file in files if registration(file) not in known]
+
+
+class SameRowsAreDead:
+    """Holds while the deletes on the input files kill the rows that they did when the rewrite read them.
+
+    Delete files may come and go meanwhile: what counts is their effect, which is read where metadata cannot tell it.
+    `outputs` that are pinned to the planning sequence number stay subject to later equality deletes, as the inputs were.
+    """
+
+    def __init__(
+        self,
+        reading: Reading,
+        planned: BranchState,
+        inputs: Sequence[ContentFile],
+        dead: DeadRows,
+        outputs: Sequence[ContentFile] = (),
+        repartitions: bool = False,
+    ) -> None:
+        self._reading, self._planned, self._inputs, self._dead = reading, planned, inputs, dead
+        self._pinned = [file for file in outputs if file.sequence is not None]
+        self._pinned_at = min((file.age for file in self._pinned), default=None)
+        self._repartitions = repartitions
+        self._checked = planned.files.deletes
+
+    def __call__(self, state: BranchState) -> None:
+        deletes = state.files.deletes
+        new = not_among(deletes, self._checked)
+        gone = not_among(self._checked, deletes)
+        if not new and not gone:
+            return
+        metadata, current = state.metadata, state.still_live(self._inputs)
+        unforeseen = [delete for delete in new if not self._is_carried_over(state, delete)]
+        equality = (delete for delete in unforeseen if delete.content == Content.EQUALITY_DELETES)
+        if stray := attach(metadata, self._pinned, equality).deletes:
+            raise ConflictError(f"Another writer added {stray.pop().path}, which would hit rows that change partition")
+        # A vector also takes the place of position files that stay in the table.
+        has_lost = any(d.is_vector for d in new) or attach(metadata, current.values(), gone).counts
+        relevant = [d for d in deletes if not self._is_carried_over(state, d)] if has_lost else unforeseen
+        reach = attach(metadata, current.values(), relevant)
+        now_dead = resolve(replace(self._reading, metadata=metadata), reach)
+        for planned, file in current.items():
+            before, now = self._dead.get(planned, BitMap64()), now_dead.get(file, BitMap64())
+            if not now <= before:
+                raise ConflictError(f"Another writer deleted rows of {file.path}")
+            if has_lost and now != before:
+                raise ConflictError(f"Another writer removed deletes that applied to {file.path}")
+        self._checked = deletes
+
+    def _is_carried_over(self, state: BranchState, delete: ContentFile) -> bool:
+        if delete.content != Content.EQUALITY_DELETES or self._pinned_at is None or delete.age <= self._pinned_at:
+            return False
+        return not self._repartitions or state.metadata.specs[delete.partition.spec_id].is_unpartitioned

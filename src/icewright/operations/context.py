@@ -1,0 +1,68 @@
+"""What an operation runs with."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from icewright.catalogs.base import TableHandle
+from icewright.commit.change import BranchState, Change, Committed
+from icewright.commit.snapshots import commit
+from icewright.datafiles.writer import Destination, FileSpec
+from icewright.errors import IcewrightError
+from icewright.format.metadata import TableMetadata
+from icewright.manifests.reader import ManifestReader
+from icewright.runtime.environment import Environment
+from icewright.runtime.pool import Pool
+from icewright.runtime.progress import ProgressCallback
+from icewright.runtime.resources import Resources
+from icewright.scan.reading import Reading
+from icewright.storage.drafts import Drafts
+from icewright.units import GIB
+
+
+@dataclass(frozen=True)
+class Context:
+    table: TableHandle
+    environment: Environment
+    pool: Pool
+    committed_ids: list[int] = field(default_factory=list)
+
+    def load(self, *, to_change: bool = False) -> TableMetadata:
+        version = self.table.load()
+        version.metadata.require_readable()
+        if to_change:
+            self.table.require_writable(version)
+        return version.metadata
+
+    def state(self, metadata: TableMetadata, branch: str, metric_ids: Iterable[int] = ()) -> BranchState:
+        return BranchState(metadata, branch, ManifestReader(self.table.storage, metric_ids))
+
+    def reading(self, metadata: TableMetadata) -> Reading:
+        return Reading(self.table.storage, metadata, self.pool)
+
+    def drafts(self) -> Drafts:
+        return Drafts(self.table.storage)
+
+    def destination(self, spec: FileSpec, drafts: Drafts, writers: int = 1) -> Destination:
+        """For one of so many writers at work together."""
+        memory = min(self.pool.resources.memory_limit // 2 // writers, max(GIB, 4 * spec.layout.row_group_size))
+        return Destination(spec, drafts, self.pool, self.environment, memory)
+
+    def commit(self, change: Change, drafts: Drafts) -> Committed:
+        committed = commit(self.table, self.environment, change, drafts)
+        self.committed_ids.append(committed.snapshot_id)
+        return committed
+
+
+@contextmanager
+def running(
+    table: TableHandle, environment: Environment, resources: Resources, progress: ProgressCallback | None = None
+) -> Iterator[Context]:
+    """An error that ends the run tells which of its commits did land."""
+    with Pool(resources, progress) as pool:
+        context = Context(table, environment, pool)
+        try:
+            yield context
+        except IcewrightError as error:
+            error.committed_snapshot_ids = tuple(context.committed_ids)
+            raise

@@ -1,0 +1,52 @@
+"""The row count and checksum of a snapshot."""
+
+from dataclasses import dataclass
+
+from icewright.errors import DamagedTableError, InvalidRequestError
+from icewright.format.delete_scope import attach
+from icewright.format.metadata import MAIN, Snapshot, TableMetadata
+from icewright.format.types import Struct
+from icewright.manifests.reader import ManifestReader
+from icewright.operations.context import Context
+from icewright.scan.checksum import Checksum, checksum_of_files
+from icewright.scan.resolve import resolve
+from icewright.scan.versions import named_snapshot
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    row_count: int
+    checksum: str
+    snapshot_id: int | None
+    parent: "Fingerprint | None" = None
+    """That of the snapshot before, under the same schema, if it was asked for."""
+
+
+def fingerprint(context: Context, version: int | str | None, against_parent: bool) -> Fingerprint:
+    metadata = context.load()
+    snapshot, schema = (metadata.head(MAIN), metadata.schema) if version is None else named_snapshot(metadata, version)
+    parent = _parent(metadata, snapshot) if against_parent else None
+    found = _checksum(context, metadata, snapshot, schema)
+    if snapshot is None or parent is None:
+        return Fingerprint(found.rows, found.text, snapshot.id if snapshot else None)
+    before = _checksum(context, metadata, parent, schema)
+    if found != before and snapshot.operation == "replace":
+        raise DamagedTableError(
+            f"Snapshot {snapshot.id} is a replace, yet it changed rows: it has {found.rows:,} with the checksum "
+            f"{found.text}, and its parent {parent.id} has {before.rows:,} with {before.text}"
+        )
+    return Fingerprint(found.rows, found.text, snapshot.id, Fingerprint(before.rows, before.text, parent.id))
+
+
+def _parent(metadata: TableMetadata, snapshot: Snapshot | None) -> Snapshot:
+    if snapshot is None or snapshot.parent_id is None:
+        raise InvalidRequestError("There is no earlier snapshot to compare with")
+    return metadata.snapshot(snapshot.parent_id)
+
+
+def _checksum(context: Context, metadata: TableMetadata, snapshot: Snapshot | None, schema: Struct) -> Checksum:
+    reading = context.reading(metadata)
+    files = ManifestReader(reading.storage).files(metadata, snapshot)
+    dead = resolve(reading, attach(metadata, files.data, files.deletes))
+    stage = context.pool.stage("Reading rows", sum(file.size for file in files.data))
+    return checksum_of_files(reading, files.data, schema, dead, stage)

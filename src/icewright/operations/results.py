@@ -1,0 +1,24 @@
+"""Parts that the results of several operations share."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from icewright.format.files import Content, ContentFile
+
+
+@dataclass(frozen=True)
+class FileCounts:
+    data_files: int = 0
+    data_bytes: int = 0
+    delete_files: int = 0
+    delete_bytes: int = 0
+
+
+def file_counts(files: Iterable[ContentFile], less: Iterable[ContentFile] = ()) -> FileCounts:
+    totals = [0, 0, 0, 0]
+    for sign, members in ((1, files), (-1, less)):
+        for file in members:
+            at = 0 if file.content == Content.DATA else 2
+            totals[at] += sign
+            totals[at + 1] += sign * file.stored_size
+    return FileCounts(*totals)

@@ -1,0 +1,20 @@
+"""The `where` of maintenance operations, which picks whole files and never drops a row."""
+
+from icewright.errors import InvalidRequestError
+from icewright.format.metadata import TableMetadata
+from icewright.format.predicates import ALWAYS, Predicate, opaque_parts
+from icewright.operations.context import Context
+
+
+def file_predicate(context: Context, metadata: TableMetadata, where: str | None) -> Predicate:
+    if where is None:
+        return ALWAYS
+    from icewright.scan.filters import Filter  # The SQL parser takes a third of a second to load.
+
+    predicate = Filter.parse(where, metadata.schema, context.environment, context.pool.resources).predicate
+    if parts := opaque_parts(predicate):
+        raise InvalidRequestError(
+            f"Files cannot be picked by `{parts[0]}`: their metadata does not tell. "
+            "Compare a column with a constant of its type."
+        )
+    return predicate

@@ -1,0 +1,118 @@
+"""Spark's rules for choosing and grouping files by size, which data files and position delete files share."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from icewright.datafiles.writer import FileSizes
+from icewright.errors import InvalidRequestError, unknown_name
+from icewright.format.files import ContentFile
+from icewright.runtime.pool import runs_of
+from icewright.units import GIB, parse_choice, parse_fraction, parse_integer, parse_size, parse_switch
+
+Group = TypeVar("Group")
+
+UNLIMITED = sys.maxsize
+_JOB_ORDERS = ("none", "bytes-asc", "bytes-desc", "files-asc", "files-desc")
+
+
+class Options:
+    """Spark's option strings. Each is read once into a typed setting, and one that nothing reads is refused."""
+
+    def __init__(self, given: Mapping[str, object] | None) -> None:
+        self._given = {str(key).strip().lower().replace("_", "-"): value for key, value in (given or {}).items()}
+        self._known: list[str] = []
+
+    def also(self, key: str, value: object) -> None:
+        """The same option under the name of a keyword argument."""
+        if value is not None:
+            if key in self._given:
+                raise InvalidRequestError(f"The option {key} is given twice")
+            self._given[key] = value
+
+    def has(self, key: str) -> bool:
+        self._known.append(key)
+        return key in self._given
+
+    def size(self, key: str, default: int) -> int:
+        return parse_size(self._given[key], key) if self.has(key) else default
+
+    def integer(self, key: str, default: int, minimum: int = 1) -> int:
+        return parse_integer(self._given[key], key, minimum) if self.has(key) else default
+
+    def fraction(self, key: str, default: float) -> float:
+        return parse_fraction(self._given[key], key) if self.has(key) else default
+
+    def switch(self, key: str, default: bool) -> bool:
+        return parse_switch(self._given[key], key) if self.has(key) else default
+
+    def choice(self, key: str, choices: Sequence[str]) -> str:
+        return parse_choice(self._given[key], key, choices) if self.has(key) else choices[0]
+
+    def refuse_others(self) -> None:
+        for key in self._given:
+            if key not in self._known:
+                raise unknown_name("option", key, self._known)
+
+
+@dataclass(frozen=True)
+class Sizing:
+    sizes: FileSizes
+    min_input_files: int
+    rewrite_all: bool
+    max_group_bytes: int
+    max_group_files: int
+    concurrent_groups: int
+    partial_progress: bool
+    max_commits: int
+    job_order: str
+
+    @classmethod
+    def parse(cls, options: Options, default_target: int) -> "Sizing":
+        usual = FileSizes.around(options.size("target-file-size-bytes", default_target))
+        sizes = FileSizes(
+            usual.target,
+            options.size("min-file-size-bytes", usual.minimum),
+            options.size("max-file-size-bytes", usual.maximum),
+        )
+        if not sizes.minimum < sizes.target < sizes.maximum:
+            raise InvalidRequestError(
+                f"The target file size ({sizes.target:,} bytes) must lie above min-file-size-bytes ({sizes.minimum:,}) "
+                f"and below max-file-size-bytes ({sizes.maximum:,}), or every new file would be rewritten again"
+            )
+        return cls(
+            sizes,
+            options.integer("min-input-files", 5),
+            options.switch("rewrite-all", False),
+            options.size("max-file-group-size-bytes", 100 * GIB),
+            options.integer("max-file-group-input-files", UNLIMITED),
+            options.integer("max-concurrent-file-group-rewrites", 5),
+            options.switch("partial-progress.enabled", False),
+            options.integer("partial-progress.max-commits", 10),
+            options.choice("rewrite-job-order", _JOB_ORDERS),
+        )
+
+    def is_wrongly_sized(self, file: ContentFile) -> bool:
+        return not self.sizes.minimum <= file.size <= self.sizes.maximum
+
+    def bins(self, files: Sequence[ContentFile]) -> Iterator[list[ContentFile]]:
+        return runs_of(files, lambda file: file.size, self.max_group_bytes, self.max_group_files)
+
+    def is_worth_merging(self, files: Sequence[ContentFile]) -> bool:
+        size = sum(file.size for file in files)
+        enough = len(files) > 1 and (len(files) >= self.min_input_files or size > self.sizes.target)
+        return self.rewrite_all or enough or size > self.sizes.maximum
+
+    def in_job_order(self, groups: list[Group], files_of: Callable[[Group], Sequence[ContentFile]]) -> list[Group]:
+        measure, _, direction = self.job_order.partition("-")
+
+        def key(group: Group) -> int:
+            return sum(file.size for file in files_of(group)) if measure == "bytes" else len(files_of(group))
+
+        return groups if measure == "none" else sorted(groups, key=key, reverse=direction == "desc")
+
+    def commits_of(self, groups: int) -> list[range]:
+        """Which groups are committed together."""
+        step = max(-(-groups // self.max_commits) if self.partial_progress else groups, 1)
+        return [range(start, min(start + step, groups)) for start in range(0, groups, step)]

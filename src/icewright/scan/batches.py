@@ -1,0 +1,80 @@
+"""The live rows of many data files, decoded on all threads and handed over in order."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+import pyarrow as pa
+
+from icewright.datafiles.positions import positions_in
+from icewright.format.arrow import arrow_schema
+from icewright.format.files import ContentFile
+from icewright.format.types import Struct
+from icewright.runtime.progress import Stage
+from icewright.scan.pieces import Piece, tasks_of
+from icewright.scan.reading import Reading
+from icewright.scan.resolve import DeadRows
+from icewright.scan.rows import NO_POSITIONS, live_rows
+from icewright.units import MIB
+
+Result = TypeVar("Result")
+
+_TASK_BYTES, _TASK_ROWS = 4 * MIB, 1 << 18
+_SMALL_BATCH_ROWS = 1 << 14
+
+
+def record_batch(schema: pa.Schema, rows: int, arrays: Sequence[pa.Array]) -> pa.RecordBatch:
+    if arrays:
+        return pa.RecordBatch.from_arrays(arrays, schema=schema)
+    return pa.record_batch({"rows": pa.nulls(rows)}).select([])
+
+
+def read_piece(reading: Reading, piece: Piece, schema: Struct, dead: DeadRows) -> Iterator[pa.RecordBatch]:
+    target = arrow_schema(schema)
+    positions = positions_in(dead[piece.file]) if piece.file in dead else NO_POSITIONS
+    whole = piece.row_groups is None and 2 * len(schema.fields) > len(reading.metadata.schema.fields)
+    with reading.open(piece.file, whole=whole) as opened:
+        for rows, arrays in live_rows(opened, schema.fields, positions, row_groups=piece.row_groups):
+            reading.pool.checkpoint()
+            yield record_batch(target, rows, arrays)
+
+
+def _merged(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Tiny files would otherwise make every later step pay its cost per batch."""
+    small: list[pa.RecordBatch] = []
+    rows = size = 0
+    for batch in batches:
+        is_small = batch.num_rows < _SMALL_BATCH_ROWS and batch.num_columns > 0
+        if small and (not is_small or rows > 4 * _SMALL_BATCH_ROWS or size > _TASK_BYTES):
+            yield pa.concat_batches(small) if len(small) > 1 else small[0]
+            small, rows, size = [], 0, 0
+        if is_small:
+            small.append(batch)
+            rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
+        else:
+            yield batch
+    if small:
+        yield pa.concat_batches(small) if len(small) > 1 else small[0]
+
+
+def map_batches(
+    reading: Reading,
+    files: Sequence[ContentFile],
+    schema: Struct,
+    dead: DeadRows,
+    each: Callable[[pa.RecordBatch], Result],
+    stage: Stage | None = None,
+) -> Iterator[Result]:
+    """`each` of every batch of live rows, worked out on the pool's threads. `stage` counts stored bytes."""
+
+    def results(task: list[Piece]) -> Iterator[Result]:
+        yield from map(each, _merged(batch for piece in task for batch in read_piece(reading, piece, schema, dead)))
+        if stage:
+            stage.advance(sum(piece.size for piece in task))
+
+    return reading.pool.chain(results, tasks_of(reading, files, _TASK_BYTES, _TASK_ROWS))
+
+
+def live_batches(
+    reading: Reading, files: Sequence[ContentFile], schema: Struct, dead: DeadRows, stage: Stage | None = None
+) -> Iterator[pa.RecordBatch]:
+    return map_batches(reading, files, schema, dead, lambda batch: batch, stage)

@@ -1,0 +1,153 @@
+"""A checksum of rows that depends on their values and field ids alone: not on order, files, names or encodings.
+
+Users store checksums, so the arithmetic here must never change. Row hashes are summed, since XOR would cancel a row
+that is there twice. A null adds nothing and numbers are widened, so adding a column or promoting one changes nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from icewright.format.arrow import as_integers, float_bits
+from icewright.format.files import ContentFile
+from icewright.format.types import Field, ListOf, MapOf, Primitive, Struct
+from icewright.runtime.progress import Stage
+from icewright.scan.batches import map_batches
+from icewright.scan.reading import Reading
+from icewright.scan.resolve import DeadRows
+
+Hashes = NDArray[np.uint64]
+
+_STEP = np.uint64(0x9E3779B97F4A7C15)
+_ROWS_PER_PASS = 1 << 14
+"""Few enough that the temporary arrays stay in the processor's cache."""
+_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in (8, *range(1, 8))], np.uint64)
+
+
+@dataclass(frozen=True)
+class Checksum:
+    rows: int = 0
+    total: int = 0
+
+    def __add__(self, other: "Checksum") -> "Checksum":
+        return Checksum(self.rows + other.rows, (self.total + other.total) % (1 << 64))
+
+    @property
+    def text(self) -> str:
+        return f"{self.total:016x}"
+
+
+def checksum_of_files(
+    reading: Reading, files: Sequence[ContentFile], schema: Struct, dead: DeadRows, stage: Stage | None = None
+) -> Checksum:
+    return sum(map_batches(reading, files, schema, dead, lambda batch: checksum_of(batch, schema), stage), Checksum())
+
+
+def checksum_of(batch: pa.RecordBatch, schema: Struct) -> Checksum:
+    checksum = Checksum()
+    for start in range(0, batch.num_rows, _ROWS_PER_PASS):
+        part = batch.slice(start, _ROWS_PER_PASS)
+        rows = _sum_of_fields(schema.fields, part.columns, part.num_rows)
+        checksum += Checksum(part.num_rows, int(_mixed(rows + _STEP).sum(dtype=np.uint64)))
+    return checksum
+
+
+def _mixed(numbers: Hashes) -> Hashes:
+    """The finalizer of SplitMix64, in place."""
+    numbers ^= numbers >> np.uint64(30)
+    numbers *= np.uint64(0xBF58476D1CE4E5B9)
+    numbers ^= numbers >> np.uint64(27)
+    numbers *= np.uint64(0x94D049BB133111EB)
+    numbers ^= numbers >> np.uint64(31)
+    return numbers
+
+
+@cache
+def _salt(field_id: int) -> np.uint64:
+    return np.uint64(_mixed(np.array([field_id + 1], np.int64).view(np.uint64) * _STEP)[0])
+
+
+def _sum_of_fields(fields: Sequence[Field], arrays: Sequence[pa.Array], rows: int) -> Hashes:
+    total = np.zeros(rows, np.uint64)
+    for field, array in zip(fields, arrays, strict=True):
+        total += _field_hashes(field, array)
+    return total
+
+
+def _field_hashes(field: Field, array: pa.Array) -> Hashes:
+    if array.null_count == len(array):
+        return np.zeros(len(array), np.uint64)
+    hashes = _mixed(_value_hashes(field, array) + _salt(field.id))
+    if array.null_count:
+        hashes *= array.is_valid().to_numpy(zero_copy_only=False)
+    return hashes
+
+
+def _value_hashes(field: Field, array: pa.Array) -> Hashes:
+    """Whatever lies under a null is hashed too, and masked out by the caller."""
+    type_ = field.type
+    if isinstance(type_, Struct):
+        return _sum_of_fields(type_.fields, [array.field(at) for at in range(len(type_.fields))], len(array))
+    if isinstance(type_, Primitive):
+        return _primitive_hashes(array)
+    offsets = _offsets(array)
+    items, offsets = array.values.slice(offsets[0], offsets[-1] - offsets[0]), offsets - offsets[0]
+    if isinstance(type_, ListOf):
+        return _sums_between(_mixed(_field_hashes(type_.element, items) + _ordinals(offsets) * _STEP), offsets)
+    assert isinstance(type_, MapOf)  # Its entries have no order.
+    entries = _sum_of_fields((type_.key, type_.value), [items.field(0), items.field(1)], len(items))
+    return _sums_between(_mixed(entries), offsets)
+
+
+def _primitive_hashes(array: pa.Array) -> Hashes:
+    type_ = array.type
+    if pa.types.is_struct(type_):  # A variant.
+        return _mixed(_bytes_hashes(array.field(0))) + _bytes_hashes(array.field(1))
+    if pa.types.is_decimal(type_):
+        halves = np.frombuffer(array.buffers()[1], np.uint64, 2 * len(array), 16 * array.offset)
+        return halves[0::2] + _mixed(halves[1::2].copy())
+    if pa.types.is_fixed_size_binary(type_):
+        return _bytes_hashes(array.cast(pa.binary()))
+    if pa.types.is_string(type_) or pa.types.is_binary(type_):
+        return _bytes_hashes(array)
+    if pa.types.is_floating(type_):
+        array = float_bits(array.cast(pa.float64()))
+    elif pa.types.is_temporal(type_):
+        array = as_integers(array)
+    array = array.cast(pa.int64())
+    return np.frombuffer(array.buffers()[1], np.uint64, len(array), 8 * array.offset)
+
+
+def _offsets(array: pa.Array) -> NDArray[np.int64]:
+    return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset).astype(np.int64)
+
+
+def _ordinals(offsets: NDArray[np.int64]) -> Hashes:
+    """For each item, its place within its own stretch, from 1."""
+    return (np.arange(1, offsets[-1] + 1) - np.repeat(offsets[:-1], np.diff(offsets))).view(np.uint64)
+
+
+def _sums_between(hashes: Hashes, offsets: NDArray[np.int64]) -> Hashes:
+    running = np.zeros(len(hashes) + 1, np.uint64)
+    np.cumsum(hashes, out=running[1:])
+    return np.diff(running[offsets])
+
+
+def _bytes_hashes(array: pa.Array) -> Hashes:
+    """Each value as a list of 8-byte words, the last one padded with zeros, plus its length."""
+    offsets = _offsets(array)
+    lengths, size = np.diff(offsets), int(offsets[-1] - offsets[0])
+    data = np.zeros(size + 8, np.uint8)
+    if size:
+        data[:size] = np.frombuffer(array.buffers()[2], np.uint8, size, int(offsets[0]))
+    word_at_each_byte: Hashes = np.ndarray(size + 1, "<u8", data.data, strides=(1,))
+    word_offsets = np.concatenate(([0], np.cumsum((lengths + 7) >> 3)))
+    ordinals = _ordinals(word_offsets)
+    starts = np.repeat(offsets[:-1] - offsets[0] - 8, np.diff(word_offsets)) + 8 * ordinals.view(np.int64)
+    words = word_at_each_byte[starts]
+    words[word_offsets[1:][lengths > 0] - 1] &= _LOW_BYTES[lengths[lengths > 0] & 7]
+    return _sums_between(_mixed(words + ordinals * _STEP), word_offsets) + lengths.view(np.uint64)

@@ -1,0 +1,126 @@
+"""DuckDB, as a calculator over Arrow streams. It opens no file of its own and loads no extension."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import duckdb
+import pyarrow as pa
+
+from icewright.errors import AccessError, InvalidRequestError
+from icewright.runtime.resources import Resources
+from icewright.units import MIB, format_size
+
+_BATCH_ROWS = 1 << 17
+_MEMORY_PER_THREAD = 64 * MIB
+"""With less than this, DuckDB's operators cannot spill and fail instead."""
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+class _Stream:
+    """Rows that DuckDB can ask for any number of times."""
+
+    def __init__(self, schema: pa.Schema, batches: Callable[[], Iterable[pa.RecordBatch]]) -> None:
+        self._schema, self._batches = schema, batches
+
+    def __arrow_c_schema__(self) -> Any:
+        return self._schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
+        return pa.RecordBatchReader.from_batches(self._schema, self._batches()).__arrow_c_stream__()
+
+
+class Engine:
+    """One in-memory database, which may use `share` of the memory limit and spills beyond it."""
+
+    def __init__(self, resources: Resources, share: float = 0.4) -> None:
+        self._resources = resources
+        self._spill_dir = os.path.join(resources.temp_dir, f"icewright-{uuid.uuid4()}")
+        self._stream_failure: BaseException | None = None
+        memory = max(int(resources.memory_limit * share), _MEMORY_PER_THREAD)
+        self.connection = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "python_enable_replacements": False,
+                "threads": min(resources.threads, memory // _MEMORY_PER_THREAD),
+                "memory_limit": f"{memory}B",
+                "temp_directory": self._spill_dir,
+            }
+        )
+        self.connection.execute(
+            "SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false; SET enable_external_access = false"
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.connection.close()
+        shutil.rmtree(self._spill_dir, ignore_errors=True)
+
+    def keep_join_order(self) -> None:
+        """Build each hash table from the right side of its join. A stream has no size for DuckDB to go by."""
+        self.connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+
+    def ignore_row_order(self) -> None:
+        self.connection.execute("SET preserve_insertion_order = false")
+
+    def register(self, name: str, schema: pa.Schema, batches: Callable[[], Iterable[pa.RecordBatch]]) -> None:
+        self.connection.register(name, _Stream(schema, lambda: self.watched(batches)))
+
+    def watched(self, batches: Callable[[], Iterable[pa.RecordBatch]]) -> Iterator[pa.RecordBatch]:
+        """Only the text of an error crosses Arrow's C interface, so the error itself is kept for `reporting`."""
+        try:
+            yield from batches()
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            self._stream_failure = self._stream_failure or error
+            raise
+
+    def execute(self, statement: str) -> list[tuple[Any, ...]]:
+        with self.reporting():
+            return self.connection.execute(statement).fetchall()
+
+    def query(self, statement: str) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+        with self.reporting():
+            reader = self.connection.sql(statement).to_arrow_reader(_BATCH_ROWS)
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            with self.reporting(), reader:
+                yield from reader
+
+        return reader.schema, batches()
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, pa.ArrowException, OSError, RuntimeError) as error:
+            if self._stream_failure:
+                raise self._stream_failure from None
+            if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise self._explained(str(error).partition("\n\nLINE ")[0]) from error
+
+    def _explained(self, message: str) -> Exception:
+        if self._spill_dir in message:
+            return AccessError(f"Cannot use the temporary directory {self._resources.temp_dir}: {message}")
+        if message.startswith("Out of Memory"):
+            limit = format_size(self._resources.memory_limit)
+            return InvalidRequestError(f"The memory limit of {limit} is too small: {message.splitlines()[0]}")
+        return InvalidRequestError(message)

@@ -1,0 +1,80 @@
+"""Deletes of every kind, turned into one bitmap of dead positions for each data file."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from pyroaring import BitMap64
+
+from icewright.datafiles.positions import bitmap_of, read_position_file, read_vector
+from icewright.format.delete_scope import KeyReach, KeySet, Reach, position_delete_applies
+from icewright.format.files import ContentFile
+from icewright.runtime.progress import Stage
+from icewright.scan.reading import Reading
+
+DeadRows = dict[ContentFile, BitMap64]
+"""Only files with a dead row are in it, and every position lies within its file."""
+
+
+def resolve(reading: Reading, reach: Reach, files: Collection[ContentFile] | None = None) -> DeadRows:
+    """The dead rows of `files`, or of all that the deletes reach. Each delete file is opened at most once."""
+    wanted = dict.fromkeys(reach.counts if files is None else (file for file in files if file in reach.counts))
+    if not wanted:
+        return {}
+    vectors = [(file, vector) for file, vector in reach.vectors.items() if file in wanted]
+    without_vector = [file for file in wanted if file not in reach.vectors]
+    position_files = reach.position_files if files is None else reach.position_files_of(without_vector)
+    joins = {
+        key_set: KeyReach(data, key_reach.deletes)
+        for key_set, key_reach in reach.key_sets.items()
+        if (data := [file for file in key_reach.data if file in wanted])
+    }
+    total = len(vectors) + len(position_files) + sum(len(join.data) + len(join.deletes) for join in joins.values())
+    stage = reading.pool.stage("Reading deletes", total)
+
+    dead: DeadRows = defaultdict(BitMap64)
+    bitmaps = reading.pool.map(lambda pair: read_vector(reading.storage, pair[1]), vectors)
+    for (file, _), bitmap in zip(vectors, bitmaps, strict=True):
+        dead[file] = bitmap
+        stage.advance(1)
+    for file, bitmap in _named_positions(reading, without_vector, position_files, stage):
+        dead[file] |= bitmap
+    for file, bitmap in _matching_positions(reading, joins, stage):
+        dead[file] |= bitmap
+    return {file: within for file, bitmap in dead.items() if (within := _within(file, bitmap))}
+
+
+def _within(file: ContentFile, bitmap: BitMap64) -> BitMap64:
+    """A position past the end names no row. Readers pass over it, so it must not count as a dead one."""
+    if bitmap and bitmap.max() >= file.record_count:
+        return bitmap & BitMap64(range(file.record_count))
+    return bitmap
+
+
+def _named_positions(
+    reading: Reading, data: list[ContentFile], deletes: list[ContentFile], stage: Stage
+) -> Iterator[tuple[ContentFile, BitMap64]]:
+    by_path = defaultdict(list)
+    for file in data if deletes else ():
+        by_path[file.path].append(file)
+    contents = reading.pool.map(lambda delete: read_position_file(reading.storage, reading.metadata, delete), deletes)
+    for delete, named in zip(deletes, contents, strict=True):
+        for path, bitmap in named.items():
+            yield from ((file, bitmap) for file in by_path.get(path, ()) if position_delete_applies(delete, file))
+        stage.advance(1)
+
+
+def _matching_positions(
+    reading: Reading, joins: dict[KeySet, KeyReach], stage: Stage
+) -> Iterator[tuple[ContentFile, BitMap64]]:
+    if not joins:
+        return
+    # A table without equality deletes does not pay for loading DuckDB.
+    from icewright.scan.engine import Engine
+    from icewright.scan.equality import KeyJoin
+
+    with Engine(reading.pool.resources) as engine:
+        engine.keep_join_order()
+        engine.ignore_row_order()
+        for key_set, key_reach in joins.items():
+            for file, positions in KeyJoin(reading, key_set, key_reach, stage).dead_positions(engine):
+                yield file, bitmap_of(positions)

@@ -1,0 +1,71 @@
+"""The live rows of one data file, with the columns that come from its place in the table rather than its bytes."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from icewright.datafiles.reader import OpenFile
+from icewright.format.files import ContentFile
+from icewright.format.types import DATA_SEQUENCE, FILE_PATH, LAST_UPDATED, ROW_ID, ROW_POSITION, SPEC_ID, Field
+
+NO_POSITIONS: NDArray[np.int64] = np.empty(0, np.int64)
+_NEVER_STORED = frozenset(field.id for field in (ROW_POSITION, FILE_PATH, SPEC_ID, DATA_SEQUENCE))
+
+
+def positions_between(positions: NDArray[np.int64], start: int, stop: int) -> NDArray[np.int64]:
+    first, last = np.searchsorted(positions, (start, stop))
+    return positions[first:last]
+
+
+def live_rows(
+    opened: OpenFile,
+    fields: Sequence[Field],
+    dead: NDArray[np.int64] = NO_POSITIONS,
+    *,
+    row_groups: Sequence[int] | None = None,
+    dictionary_ids: Collection[int] = (),
+    max_rows: int = 1 << 30,
+) -> Iterator[tuple[int, list[pa.Array]]]:
+    """A row count and one array per field, batch by batch. `dead` is in ascending order."""
+    stored_fields = tuple(field for field in fields if field.id not in _NEVER_STORED)
+    batches = opened.read(stored_fields, row_groups=row_groups, dictionary_ids=dictionary_ids, max_rows=max_rows)
+    for position, rows, arrays in batches:
+        dead_here = positions_between(dead, position, position + rows)
+        if len(dead_here) == rows:
+            continue
+        stored = iter(arrays)
+        arrays = [
+            _completed(field, None if field.id in _NEVER_STORED else next(stored), opened.file, position, rows)
+            for field in fields
+        ]
+        if len(dead_here) and arrays:
+            keep = np.ones(rows, np.bool_)
+            keep[dead_here - position] = False
+            mask = pa.Array.from_buffers(pa.bool_(), rows, [None, pa.py_buffer(np.packbits(keep, bitorder="little"))])
+            arrays = [array.filter(mask) for array in arrays]
+        yield rows - len(dead_here), arrays
+
+
+def _completed(field: Field, stored: pa.Array, file: ContentFile, position: int, rows: int) -> pa.Array:
+    if field.id == ROW_POSITION.id:
+        return pa.array(np.arange(position, position + rows, dtype=np.int64))
+    if field.id == FILE_PATH.id:
+        return pa.repeat(pa.scalar(file.path, pa.string()), rows)
+    if field.id == SPEC_ID.id:
+        return pa.array(np.full(rows, file.partition.spec_id, np.int32))
+    if field.id == DATA_SEQUENCE.id:
+        return pa.array(np.full(rows, file.age, np.int64))
+    if field.id not in (ROW_ID.id, LAST_UPDATED.id):
+        return stored
+    if file.first_row_id is None:
+        return pa.nulls(rows, pa.int64())
+    if not stored.null_count:
+        return stored
+    if field.id == ROW_ID.id:
+        inherited = np.arange(file.first_row_id + position, file.first_row_id + position + rows, dtype=np.int64)
+    else:
+        # Java 1.10 and 1.11 inherit the file's own sequence number, where the specification says the data's.
+        inherited = np.full(rows, file.age if file.file_sequence is None else file.file_sequence, np.int64)
+    return pa.array(inherited) if stored.null_count == rows else stored.fill_null(pa.array(inherited))

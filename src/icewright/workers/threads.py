@@ -1,0 +1,29 @@
+"""Groups of files, run side by side in this process."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from icewright.runtime.pool import Pool
+
+Group = TypeVar("Group")
+Result = TypeVar("Result")
+
+
+@contextmanager
+def started(
+    pool: Pool, run: Callable[[Group], Result], groups: Sequence[Group], at_once: int
+) -> Iterator[list[Future[Result]]]:
+    """A future for each group. Each is led by a thread of its own, which hands the heavy work to the pool.
+
+    No group is still running after the block, so its files can be erased safely.
+    """
+    leaders = ThreadPoolExecutor(at_once, thread_name_prefix="icewright-group")
+    try:
+        yield [leaders.submit(run, group) for group in groups]
+    except BaseException:
+        pool.cancel()
+        raise
+    finally:
+        leaders.shutdown(cancel_futures=True)
