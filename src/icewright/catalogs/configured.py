@@ -43,7 +43,9 @@ def load_catalog(name: str | None, table: str) -> Catalog:
         if name and known:
             raise unknown_name("catalog", name, known)
         advice = f"Choose one with --catalog: {', '.join(known)}" if known else "Configure it in .pyiceberg.yaml"
-        raise InvalidRequestError(f"'{table}' is not a directory, and there is no catalog '{chosen}' to look in. {advice}")
+        raise InvalidRequestError(
+            f"'{table}' is not a directory, and there is no catalog '{chosen}' to look in. {advice}"
+        )
     if (kind := _kind(chosen, properties)) != "sql":
         raise _unsupported(chosen, kind)
     try:
@@ -51,7 +53,9 @@ def load_catalog(name: str | None, table: str) -> Catalog:
     except (ArgumentError, NoSuchPropertyException, ValueError):
         raise InvalidRequestError(f"Catalog '{chosen}' needs a database address as its 'uri'") from None
     except ImportError as error:
-        raise InvalidRequestError(f"Catalog '{chosen}' needs a database driver that is not installed: {error}") from error
+        raise InvalidRequestError(
+            f"Catalog '{chosen}' needs a database driver that is not installed: {error}"
+        ) from error
     except SQLAlchemyError as error:
         raise AccessError(database_failure(chosen, error)) from error
 

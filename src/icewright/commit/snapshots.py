@@ -50,15 +50,23 @@ class _SnapshotBuilder:
         state = BranchState(metadata, planned.branch, planned.manifests)
         self.edits = edits_for(self._change, state)
         leaving = {*self.edits.removed, *self.edits.moved_vectors}
-        touched = [m for m, files in state.files.by_manifest.items() if not leaving.isdisjoint(files)] if leaving else []
+        touched = (
+            [m for m, files in state.files.by_manifest.items() if not leaving.isdisjoint(files)] if leaving else []
+        )
         if self._written_for != (key := (metadata.format_version, touched, leaving)):
             self._drafts.discard()
             self._write_manifests(state, touched, leaving)
             self._written_for = key
         replaced = set(touched)
-        others = [state.manifests.counted(metadata, m) for m in state.manifests.manifests(state.head) if m not in replaced]
+        others = [
+            state.manifests.counted(metadata, m) for m in state.manifests.manifests(state.head) if m not in replaced
+        ]
         kept = [manifest for manifest in others if manifest.may_have_live_files]
-        counts = {"manifests-created": len(self._written), "manifests-kept": len(kept), "manifests-replaced": len(touched)}
+        counts = {
+            "manifests-created": len(self._written),
+            "manifests-kept": len(kept),
+            "manifests-replaced": len(touched),
+        }
         totals = summary(
             self._change.operation,
             state.head,
@@ -88,7 +96,9 @@ class _SnapshotBuilder:
         removals = writer()
         for manifest in touched:
             survivors = writer()
-            complete = (file for status, file in state.manifests.entries(metadata, manifest) if status != Status.DELETED)
+            complete = (
+                file for status, file in state.manifests.entries(metadata, manifest) if status != Status.DELETED
+            )
             for entry, file in zip(state.files.by_manifest[manifest], complete, strict=True):
                 if entry in leaving:
                     removals.add(Status.DELETED, file)

@@ -55,7 +55,9 @@ class AvroSource:
 
     def batches(self, columns: Sequence[int]) -> Iterator[tuple[int, Sequence[pa.Array]]]:
         def arrays(records: list[Any]) -> tuple[int, Sequence[pa.Array]]:
-            return len(records), [self._columns[at].build(list(map(itemgetter(self._keys[at]), records))) for at in columns]
+            return len(records), [
+                self._columns[at].build(list(map(itemgetter(self._keys[at]), records))) for at in columns
+            ]
 
         records: list[Any] = []
         for block in self._container.blocks(self._codec):

@@ -24,10 +24,14 @@ def require_sources(spec: PartitionSpec, schema: Struct) -> None:
     present = {path[-1].id for path in walk(schema)}
     for member in spec.fields:
         if member.transform.name != "void" and member.source[-1].id not in present:
-            raise InvalidRequestError(f"Partition field '{member.name}' of spec {spec.id} needs a column that was dropped")
+            raise InvalidRequestError(
+                f"Partition field '{member.name}' of spec {spec.id} needs a column that was dropped"
+            )
 
 
-def split_by_partition(batch: pa.RecordBatch, schema: Struct, spec: PartitionSpec) -> Iterator[tuple[Partition, pa.RecordBatch]]:
+def split_by_partition(
+    batch: pa.RecordBatch, schema: Struct, spec: PartitionSpec
+) -> Iterator[tuple[Partition, pa.RecordBatch]]:
     values = [
         pa.nulls(batch.num_rows, pa.int32())
         if member.transform.name == "void"
@@ -39,7 +43,10 @@ def split_by_partition(batch: pa.RecordBatch, schema: Struct, spec: PartitionSpe
         encoded = (float_bits(array) if pa.types.is_floating(array.type) else array).dictionary_encode("encode")
         labels = np.unique(labels * len(encoded.dictionary) + encoded.indices.to_numpy(), return_inverse=True)[1]
     for _, rows in split_by(labels, np.arange(batch.num_rows)):
-        first = [to_values(member.type, array.slice(rows[0], 1))[0] for member, array in zip(spec.fields, values, strict=True)]
+        first = [
+            to_values(member.type, array.slice(rows[0], 1))[0]
+            for member, array in zip(spec.fields, values, strict=True)
+        ]
         yield Partition(spec.id, tuple(first)), batch if len(rows) == batch.num_rows else batch.take(rows)
 
 

@@ -51,7 +51,9 @@ def _restored(array: pa.Array, type_: pa.DataType) -> pa.Array:
         return _microseconds(array).view(type_)
     if pa.types.is_struct(type_):
         members = [_restored(array.field(at), member.type) for at, member in enumerate(type_)]
-        return pa.StructArray.from_arrays(members, fields=list(type_), mask=array.is_null() if array.null_count else None)
+        return pa.StructArray.from_arrays(
+            members, fields=list(type_), mask=array.is_null() if array.null_count else None
+        )
     items = _restored(array.values, type_.field(0).type)
     return pa.Array.from_buffers(type_, len(array), array.buffers()[:2], array.null_count, array.offset, [items])
 
@@ -65,6 +67,10 @@ def _microseconds(array: pa.Array) -> pa.Array:
     """
     wrapped = array.view(pa.int64()).fill_null(0).to_numpy().view(np.uint64)
     micros = (wrapped * _INVERSE_OF_125).view(np.int64) >> 3
-    if (wrapped & np.uint64(7)).any() or (micros < -62_167_219_200 * 10**6).any() or (micros >= 253_402_387_200 * 10**6).any():
+    if (
+        (wrapped & np.uint64(7)).any()
+        or (micros < -62_167_219_200 * 10**6).any()
+        or (micros >= 253_402_387_200 * 10**6).any()
+    ):
         raise ValueError("it holds a timestamp finer than a microsecond or outside the years 0 to 9999")
     return pa.array(micros, mask=array.is_null().to_numpy(False))

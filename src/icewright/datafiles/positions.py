@@ -66,5 +66,7 @@ def write_vectors(drafts: Drafts, path: str, vectors: Sequence[tuple[ContentFile
         entry = ContentFile(Content.POSITION_DELETES, path, "PUFFIN", like.partition, len(dead), len(data))
         target = like.referenced_data_file or like.path
         sequence = like.sequence if like.is_vector else None
-        entries.append(replace(entry, sequence=sequence, referenced_data_file=target, content_offset=offset, content_size=size))
+        entries.append(
+            replace(entry, sequence=sequence, referenced_data_file=target, content_offset=offset, content_size=size)
+        )
     return entries

@@ -65,7 +65,9 @@ class OpenFile:
         self.file = file
         is_data = file.content == Content.DATA
         self._name_mapping = metadata.properties.get("schema.name-mapping.default")
-        self.constants: Constants = metadata.specs[file.partition.spec_id].identity_values(file.partition) if is_data else {}
+        self.constants: Constants = (
+            metadata.specs[file.partition.spec_id].identity_values(file.partition) if is_data else {}
+        )
         self._stream = storage.open(file.path)
         try:
             with blaming(file):
@@ -106,7 +108,9 @@ class OpenFile:
         with blaming(self.file):
             projection = _projection(self.source.columns, self._name_mapping, fields, frozenset(self.constants))
             columns = sorted({at for at in projection.sources if at is not None})
-            for position, rows, arrays in self._stored_rows(columns, row_groups, fields, projection, dictionary_ids, max_rows):
+            for position, rows, arrays in self._stored_rows(
+                columns, row_groups, fields, projection, dictionary_ids, max_rows
+            ):
                 stored = dict(zip(columns, arrays, strict=True))
                 for start in range(0, rows, max_rows):
                     if rows > max_rows:

@@ -57,7 +57,9 @@ class FileSizes:
 class FileSpec:
     """Everything about new files that does not depend on their rows. Building it refuses what cannot be written."""
 
-    def __init__(self, metadata: TableMetadata, schema: Struct, sizes: FileSizes, content: Content = Content.DATA) -> None:
+    def __init__(
+        self, metadata: TableMetadata, schema: Struct, sizes: FileSizes, content: Content = Content.DATA
+    ) -> None:
         self.metadata, self.sizes, self.content = metadata, sizes, content
         self.layout = ParquetLayout(schema, metadata.properties, for_deletes=content != Content.DATA)
         self.modes = column_modes(metadata, schema)
@@ -175,7 +177,9 @@ class RollingWriter:
     def _open_file(self) -> ParquetFileWriter:
         if self._file is None:
             suffix = "" if self._to.spec.content == Content.DATA else "-deletes"
-            path = data_path(self._to.spec.metadata, self._partition, f"{self._to.environment.new_uuid()}{suffix}.parquet")
+            path = data_path(
+                self._to.spec.metadata, self._partition, f"{self._to.environment.new_uuid()}{suffix}.parquet"
+            )
             self._file = path, ParquetFileWriter(self._layout, self._to.drafts.create(path))
         return self._file[1]
 
@@ -226,7 +230,6 @@ def write_batches(
     else:
         sample = pa.concat_batches(pa.Table.from_batches(head).slice(0, SAMPLE_ROWS).to_batches())
         plan = ColumnPlan.from_sample(layout, sample.columns, total_rows or _MAX_ROW_GROUP_ROWS)
-
 
     return RollingWriter(to, partition, plan, total_rows).write(encoded_segments(to, plan, chain(head, remaining)))
 

@@ -79,7 +79,9 @@ def raw_schema(node: Any, rename: Callable[[dict[str, Any]], str] = lambda field
     named = {key: node[key] for key in ("type", "name", "namespace", "size", "symbols") if key in node}
     match node["type"]:
         case "record":
-            return named | {"fields": [{"name": rename(f), "type": raw_schema(f["type"], rename)} for f in node["fields"]]}
+            return named | {
+                "fields": [{"name": rename(f), "type": raw_schema(f["type"], rename)} for f in node["fields"]]
+            }
         case "array":
             return named | {"items": raw_schema(node["items"], rename)}
         case "map":

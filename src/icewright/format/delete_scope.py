@@ -91,7 +91,9 @@ def key_paths(metadata: TableMetadata, ids: Sequence[int]) -> list[FieldPath]:
         raise DamagedTableError("An equality delete file names no key columns")
     for field_id in ids:
         if not (path := metadata.field_paths.get(field_id)):
-            raise DamagedTableError(f"An equality delete has the key field {field_id}, which no schema of the table has")
+            raise DamagedTableError(
+                f"An equality delete has the key field {field_id}, which no schema of the table has"
+            )
         type_ = path[-1].type
         if not isinstance(type_, Primitive) or type_.kind in ("variant", "unsupported") or is_repeated(path):
             raise InvalidRequestError(f"Equality deletes on the nested column '{dotted_name(path)}' are not supported")

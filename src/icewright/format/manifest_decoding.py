@@ -163,6 +163,8 @@ def _partition_value(type_: Primitive, stored: Any) -> Value:
     if type_.kind == "uuid" and isinstance(stored, str):
         return uuid.UUID(stored).bytes
     expected = {"boolean": bool, "float": float, "double": float, "string": str}.get(type_.kind, int)
-    if type_.kind == "decimal" or not isinstance(stored, bytes if type_.kind in ("binary", "fixed", "uuid") else expected):
+    if type_.kind == "decimal" or not isinstance(
+        stored, bytes if type_.kind in ("binary", "fixed", "uuid") else expected
+    ):
         raise ValueError(f"the partition value {stored!r} is not of type {type_.text}")
     return stored

@@ -28,7 +28,9 @@ def _codec(schema_json: str) -> BlockCodec:
 class ManifestBuilder:
     """Holds files of one spec and one kind of content. It does not depend on the commit's sequence number."""
 
-    def __init__(self, metadata: TableMetadata, spec_id: int, holds_deletes: bool, snapshot_id: int, sync: bytes) -> None:
+    def __init__(
+        self, metadata: TableMetadata, spec_id: int, holds_deletes: bool, snapshot_id: int, sync: bytes
+    ) -> None:
         self._spec = metadata.specs[spec_id]
         self._spec.require_writable()
         self._holds_deletes, self._snapshot_id = holds_deletes, snapshot_id

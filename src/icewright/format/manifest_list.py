@@ -87,7 +87,9 @@ def _manifest(record: dict[str, Any]) -> Manifest:
         record.get("min_sequence_number") or 0,
         _counts(record, "files"),
         _counts(record, "rows"),
-        None if summaries is None else tuple(PartitionSummary(*map(s.get, PartitionSummary._fields)) for s in summaries),
+        None
+        if summaries is None
+        else tuple(PartitionSummary(*map(s.get, PartitionSummary._fields)) for s in summaries),
         record.get("key_metadata"),
         record.get("first_row_id"),
     )

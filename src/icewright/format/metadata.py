@@ -64,7 +64,9 @@ class TableMetadata:
         self.raw = raw
         self.format_version = int(raw["format-version"])
         if not 1 <= self.format_version <= NEWEST_FORMAT:
-            raise InvalidRequestError(f"Format version {self.format_version} is not supported, only 1 to {NEWEST_FORMAT}")
+            raise InvalidRequestError(
+                f"Format version {self.format_version} is not supported, only 1 to {NEWEST_FORMAT}"
+            )
         self.location = str(raw["location"]).rstrip("/")
         self.uuid: str | None = raw.get("table-uuid")
         self.properties = Properties({key: str(value) for key, value in (raw.get("properties") or {}).items()})
@@ -135,6 +137,10 @@ class TableMetadata:
         return self.specs[spec_id]
 
     @property
+    def identifier_ids(self) -> list[int]:
+        return list(self._schema_nodes[self.schema_id].get("identifier-field-ids") or ())
+
+    @property
     def sort_fields(self) -> list[Any]:
         """The fields of the default sort order, as stored."""
         wanted = self.raw.get("default-sort-order-id")
@@ -165,7 +171,11 @@ class TableMetadata:
 
     def schema_of(self, snapshot: Snapshot | None) -> Struct:
         """The schema that was current when the snapshot was written, as far as the table remembers."""
-        return self.schema if snapshot is None or snapshot.schema_id is None else self.schemas.get(snapshot.schema_id, self.schema)
+        return (
+            self.schema
+            if snapshot is None or snapshot.schema_id is None
+            else self.schemas.get(snapshot.schema_id, self.schema)
+        )
 
     @property
     def rewrite_schema(self) -> Struct:

@@ -45,6 +45,7 @@ class Opaque:
     """A condition about which metadata says nothing."""
 
     text: str
+    """Empty where it only says that the comparison beside it is a little wider than the condition."""
 
 
 Predicate = Comparison | AllOf | AnyOf | Opaque
@@ -76,4 +77,4 @@ def compared_ids(predicate: Predicate) -> set[int]:
 def opaque_parts(predicate: Predicate) -> list[str]:
     if isinstance(predicate, AllOf | AnyOf):
         return [text for part in predicate.parts for text in opaque_parts(part)]
-    return [predicate.text] if isinstance(predicate, Opaque) else []
+    return [predicate.text] if isinstance(predicate, Opaque) and predicate.text else []

@@ -24,7 +24,9 @@ class Vector(NamedTuple):
 
 def decode_vector(blob: bytes, file: ContentFile) -> BitMap64:
     def damaged(cause: str) -> DamagedTableError:
-        return DamagedTableError(f"Cannot read the deletion vector at byte {file.content_offset} of {file.path}: {cause}")
+        return DamagedTableError(
+            f"Cannot read the deletion vector at byte {file.content_offset} of {file.path}: {cause}"
+        )
 
     body = blob[4:-4]
     if len(blob) != file.content_size or int.from_bytes(blob[:4]) != len(body) or not body.startswith(_VECTOR_MAGIC):

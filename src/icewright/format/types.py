@@ -1,7 +1,7 @@
 """Iceberg's types, and schemas as trees of fields (table specification: Schemas and Data Types)."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -211,10 +211,23 @@ def find_field(fields: Iterable[Field], name: str) -> Field:
     return matches[0]
 
 
+def find_path(schema: Struct, names: Sequence[str]) -> FieldPath:
+    """The field that names such as `address.city` lead to through structs."""
+    path: FieldPath = ()
+    for name in names:
+        parent = path[-1].type if path else schema
+        if not isinstance(parent, Struct):
+            raise InvalidRequestError(f"Column '{dotted_name(path)}' is not a struct, so it has no field '{name}'")
+        path += (find_field(parent.fields, name),)
+    return path
+
+
 def require_supported(schema: Struct) -> None:
     for path in walk(schema):
         if isinstance(type_ := path[-1].type, Primitive) and type_.kind == "unsupported":
-            raise InvalidRequestError(f"Column '{dotted_name(path)}' has the type '{type_.text}', which is not supported")
+            raise InvalidRequestError(
+                f"Column '{dotted_name(path)}' has the type '{type_.text}', which is not supported"
+            )
 
 
 def sanitized_name(name: str) -> str:

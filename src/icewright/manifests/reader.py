@@ -45,7 +45,9 @@ class ManifestReader:
         manifests = []
         for path in snapshot.inline_manifests:
             data = self._storage.read(path)
-            manifests.append(Manifest(path, len(data), stored_spec_id(data, path), False, snapshot.id, 0, 0, None, None))
+            manifests.append(
+                Manifest(path, len(data), stored_spec_id(data, path), False, snapshot.id, 0, 0, None, None)
+            )
         return manifests
 
     def files(
@@ -55,7 +57,9 @@ class ManifestReader:
         deletes = {m: self._live(metadata, m, frozenset()) for m in manifests if m.holds_deletes}
         key_ids = {ids for files in deletes.values() for file in files for ids in file.equality_ids}
         metric_ids = self._metric_ids | key_ids
-        return SnapshotFiles({m: deletes[m] if m.holds_deletes else self._live(metadata, m, metric_ids) for m in manifests})
+        return SnapshotFiles(
+            {m: deletes[m] if m.holds_deletes else self._live(metadata, m, metric_ids) for m in manifests}
+        )
 
     def entries(
         self, metadata: TableMetadata, manifest: Manifest, metric_ids: Set[int] | None = None

@@ -9,9 +9,11 @@ from icewright.operations.context import Context
 def file_predicate(context: Context, metadata: TableMetadata, where: str | None) -> Predicate:
     if where is None:
         return ALWAYS
-    from icewright.scan.filters import Filter  # The SQL parser takes a third of a second to load.
+    from icewright.scan.engine import Engine
+    from icewright.scan.filters import Filter
 
-    predicate = Filter.parse(where, metadata.schema, context.environment, context.pool.resources).predicate
+    with Engine(context.pool.resources) as engine:
+        predicate = Filter.parse(engine, where, metadata.schema, double_quoted_strings=True).predicate
     if parts := opaque_parts(predicate):
         raise InvalidRequestError(
             f"Files cannot be picked by `{parts[0]}`: their metadata does not tell. "

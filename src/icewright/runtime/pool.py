@@ -69,7 +69,9 @@ class Pool:
             for future, _ in started:
                 future.cancel()
 
-    def chain(self, task: Callable[[Item], Iterator[Result]], items: Iterable[Item], ahead: int = 2) -> Iterator[Result]:
+    def chain(
+        self, task: Callable[[Item], Iterator[Result]], items: Iterable[Item], ahead: int = 2
+    ) -> Iterator[Result]:
         """All results of each task, in order. A task runs `ahead` results at a time, so none holds its whole output."""
 
         def step(results: Iterator[Result]) -> tuple[list[Result], Iterator[Result] | None]:

@@ -61,6 +61,8 @@ class Engine:
         self.connection.execute(
             "SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false; SET enable_external_access = false"
         )
+        # Within one transaction `now()` stands still, so pruning and filtering see the same time.
+        self.connection.begin()
 
     def __enter__(self) -> Self:
         return self

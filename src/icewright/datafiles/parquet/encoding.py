@@ -48,7 +48,9 @@ def leaf_arrays(array: pa.Array, path: FieldPath, inherited_nulls: int = 0) -> I
 def _leaf_paths(name: str, type_: pa.DataType) -> list[str]:
     """The names by which PyArrow's options refer to the leaves of a column."""
     if pa.types.is_map(type_):
-        return _leaf_paths(f"{name}.key_value.key", type_.key_type) + _leaf_paths(f"{name}.key_value.value", type_.item_type)
+        return _leaf_paths(f"{name}.key_value.key", type_.key_type) + _leaf_paths(
+            f"{name}.key_value.value", type_.item_type
+        )
     if pa.types.is_list(type_):
         return _leaf_paths(f"{name}.list.element", type_.value_type)
     if pa.types.is_struct(type_):

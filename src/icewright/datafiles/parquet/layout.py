@@ -58,7 +58,9 @@ class ParquetLayout:
     def __init__(self, schema: Struct, properties: Properties, *, for_deletes: bool = False) -> None:
         settings = Properties({key: value for key, value in properties.items() if key.startswith("write.parquet.")})
         if for_deletes:
-            settings |= {f"write.parquet.{key}": value for key, value in properties.under("write.delete.parquet.").items()}
+            settings |= {
+                f"write.parquet.{key}": value for key, value in properties.under("write.delete.parquet.").items()
+            }
         self.codec = CODECS[settings.choice("write.parquet.compression-codec", "gzip", list(CODECS))]
         self.level = self.codec.default_level
         if self.level is not None:

@@ -19,7 +19,17 @@ from icewright.datafiles.parquet.structs import (
     VariantType,
 )
 from icewright.errors import InvalidRequestError
-from icewright.format.types import Field, FieldPath, ListOf, MapOf, Primitive, Struct, children, dotted_name, sanitized_name
+from icewright.format.types import (
+    Field,
+    FieldPath,
+    ListOf,
+    MapOf,
+    Primitive,
+    Struct,
+    children,
+    dotted_name,
+    sanitized_name,
+)
 from icewright.format.values import Value, to_bytes
 
 _EDGE_ALGORITHMS = ("spherical", "vincenty", "thomas", "andoyer", "karney")
@@ -99,7 +109,9 @@ def _stored(field: Field, path: FieldPath) -> Field:
         case MapOf(key, value):
             return replace(field, type=MapOf(_stored(key, (*path, key)), _stored(value, (*path, value))))
         case Primitive(kind="unknown"):
-            raise InvalidRequestError(f"Column '{dotted_name(path)}' has the type 'unknown', which Parquet cannot store here")
+            raise InvalidRequestError(
+                f"Column '{dotted_name(path)}' has the type 'unknown', which Parquet cannot store here"
+            )
     return field
 
 
@@ -165,8 +177,14 @@ def _type_attributes(field: Field) -> dict[str, Any]:
             return _annotated(Physical.BYTE_ARRAY, None, **{type_.kind: _spatial(field.name, type_.parameters)})
         case "decimal":
             wide = type_.precision > 18
-            physical = Physical.FIXED_LEN_BYTE_ARRAY if wide else Physical.INT32 if type_.precision <= 9 else Physical.INT64
-            sizes = {"scale": type_.scale, "precision": type_.precision, "type_length": type_.decimal_bytes if wide else None}
+            physical = (
+                Physical.FIXED_LEN_BYTE_ARRAY if wide else Physical.INT32 if type_.precision <= 9 else Physical.INT64
+            )
+            sizes = {
+                "scale": type_.scale,
+                "precision": type_.precision,
+                "type_length": type_.decimal_bytes if wide else None,
+            }
             return _annotated(physical, Converted.DECIMAL, decimal=DecimalType(type_.scale, type_.precision)) | sizes
     return {"type": _PHYSICAL[type_.kind]}
 

@@ -28,7 +28,9 @@ class ParquetSource:
         self.file = file
         self._reader = self._open(None, None)
         self.metadata = self._reader.metadata
-        self.columns, self._first_leaves = _columns(self._reader.schema_arrow.remove_metadata().serialize().to_pybytes())
+        self.columns, self._first_leaves = _columns(
+            self._reader.schema_arrow.remove_metadata().serialize().to_pybytes()
+        )
 
     def _open(self, metadata: pq.FileMetaData | None, dictionary_leaves: list[int] | None) -> pq.ParquetReader:
         reader = pq.ParquetReader()
@@ -62,10 +64,14 @@ class ParquetSource:
     ) -> Iterator[tuple[int, Sequence[pa.Array]]]:
         """`dictionaries` are string columns to return dictionary-encoded. No batch spans two row groups."""
         leaves = [leaf for at in columns for leaf in range(self._first_leaves[at], self._first_leaves[at + 1])]
-        reader = self._open(self.metadata, [self._first_leaves[at] for at in dictionaries]) if dictionaries else self._reader
+        reader = (
+            self._open(self.metadata, [self._first_leaves[at] for at in dictionaries]) if dictionaries else self._reader
+        )
         for number in range(self.metadata.num_row_groups) if row_groups is None else row_groups:
             group = self.metadata.row_group(number)
-            size = min(max(_BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1), 1), max_rows, _MAX_BATCH_ROWS)
+            size = min(
+                max(_BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1), 1), max_rows, _MAX_BATCH_ROWS
+            )
             if not leaves:
                 yield from ((min(size, group.num_rows - start), ()) for start in range(0, group.num_rows, size))
             elif group.num_rows:

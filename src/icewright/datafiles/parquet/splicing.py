@@ -93,7 +93,12 @@ class Splicer:
 
 class SpliceInput:
     def __init__(
-        self, layout: ParquetLayout, file: ContentFile, read: ReadRange, footer: FileMetaData, leaves: dict[Column, list[int]]
+        self,
+        layout: ParquetLayout,
+        file: ContentFile,
+        read: ReadRange,
+        footer: FileMetaData,
+        leaves: dict[Column, list[int]],
     ) -> None:
         self._layout, self._file, self._read, self._leaves = layout, file, read, leaves
         self.row_groups = footer.row_groups

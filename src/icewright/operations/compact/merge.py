@@ -32,7 +32,9 @@ _DECODED_BYTES = 16 * MIB
 _MAX_SPLICED_ROWS = 1 << 24
 
 
-def merge(reading: Reading, to: Destination, partition: Partition, group: Group, splices: bool, stage: Stage) -> list[ContentFile]:
+def merge(
+    reading: Reading, to: Destination, partition: Partition, group: Group, splices: bool, stage: Stage
+) -> list[ContentFile]:
     files = [file for file in group.files if len(group.dead.get(file, ())) < file.record_count]
     stage.advance(group.size - sum(file.size for file in files))
     if group.live_rows <= SAMPLE_ROWS:
@@ -134,7 +136,12 @@ class _Merger:
     ) -> Iterator[Segment]:
         layout, limit = self._spec.layout, self._segment_rows
         for rows, arrays in live_rows(
-            opened, layout.schema.fields, dead, row_groups=row_groups, dictionary_ids=self._dictionary_ids, max_rows=limit
+            opened,
+            layout.schema.fields,
+            dead,
+            row_groups=row_groups,
+            dictionary_ids=self._dictionary_ids,
+            max_rows=limit,
         ):
             if builder.rows and builder.rows + rows > limit:
                 yield builder.take()

@@ -1,0 +1,109 @@
+"""The `icewright` command: its process, its errors and its exit codes."""
+
+import json
+import logging
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from icewright.cli import demo, maintenance, reads
+from icewright.errors import IcewrightError, InvalidRequestError
+from icewright.version import VERSION
+
+_INTERRUPTED, _BROKEN_PIPE = 130, 141
+
+app = typer.Typer(
+    name="icewright",
+    help="Keeps Apache Iceberg tables fast, without a JVM. New here? Try: icewright demo",
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for commands in (demo.commands, maintenance.commands, reads.commands):
+    app.add_typer(commands)
+
+
+@app.callback(invoke_without_command=True)
+def _start(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+    json_: Annotated[bool, typer.Option("--json", hidden=True)] = False,
+    debug: Annotated[bool, typer.Option("--debug", hidden=True)] = False,
+) -> None:
+    if version or context.invoked_subcommand is None:
+        typer.echo(f"icewright {VERSION}" if version else context.get_help())
+        raise typer.Exit
+    if json_ or debug:
+        raise InvalidRequestError(f"Put {'--json' if json_ else '--debug'} after the name of the command")
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command line and returns its exit code."""
+    notices = logging.StreamHandler(sys.stderr)
+    logger = logging.getLogger("icewright")
+    logger.addHandler(notices)
+    try:
+        command = typer.main.get_command(app)
+        with command.make_context("icewright", list(arguments)) as context:
+            command.invoke(context)
+    except typer.Exit as done:
+        return done.exit_code
+    except BrokenPipeError:
+        return _BROKEN_PIPE
+    except (Exception, KeyboardInterrupt) as error:
+        if "--debug" in arguments:
+            traceback.print_exc()
+        return _report(error, "--json" in arguments)
+    finally:
+        logger.removeHandler(notices)
+    return 0
+
+
+def _report(error: BaseException, as_json: bool) -> int:
+    landed = list(getattr(error, "committed_snapshot_ids", ()))
+    if isinstance(error, IcewrightError):
+        kind, code, message = error.kind, error.exit_code, str(error)
+    elif isinstance(error, KeyboardInterrupt | typer.Abort):
+        kind, code, message = "interrupted", _INTERRUPTED, "Interrupted"
+    elif describe := getattr(error, "format_message", None):  # Typer does not export the class of its usage errors.
+        kind, code, message = InvalidRequestError.kind, InvalidRequestError.exit_code, f"{describe()} (see --help)"
+    else:
+        kind, code = IcewrightError.kind, IcewrightError.exit_code
+        message = f"A bug in icewright: {error!r}. Please report it with the output of --debug."
+    if as_json:
+        sys.stdout.write(
+            json.dumps({"error": {"kind": kind, "message": message, "committed_snapshot_ids": landed}}) + "\n"
+        )
+    else:
+        earlier = f"\nEarlier steps were committed, as snapshot {', '.join(map(str, landed))}." if landed else ""
+        sys.stderr.write(f"{'' if code == _INTERRUPTED else 'Error: '}{message}{earlier}\n")
+    return code
+
+
+class _WithoutPandas:
+    """PyArrow imports pandas wherever it is installed, which costs each command a third of a second for nothing."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def main() -> NoReturn:
+    if any(name.startswith("_ICEWRIGHT_COMPLETE") for name in os.environ):
+        app()
+    sys.meta_path.insert(0, _WithoutPandas())  # type: ignore[arg-type]
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy starts a thread per core for algebra that is never done.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    code = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except BrokenPipeError:
+        code = _BROKEN_PIPE
+    if code == _BROKEN_PIPE:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code)

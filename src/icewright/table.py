@@ -1,0 +1,85 @@
+"""The public `Table`: one short method per operation."""
+
+import os
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+from icewright.catalogs.base import TableHandle
+from icewright.catalogs.locate import locate
+from icewright.format.metadata import MAIN
+from icewright.operations.compact.result import CompactResult
+from icewright.operations.compact.run import compact
+from icewright.operations.compact.settings import CompactRequest
+from icewright.operations.context import Context, running
+from icewright.operations.fingerprint import Fingerprint, fingerprint
+from icewright.runtime.environment import Environment
+from icewright.runtime.progress import ProgressCallback
+from icewright.runtime.resources import Resources
+from icewright.storage.local import LocalStorage
+
+if TYPE_CHECKING:
+    from pyiceberg.table import Table as PyIcebergTable
+
+
+class RunOptions(TypedDict, total=False):
+    """Keyword arguments that every method takes."""
+
+    threads: int | None
+    memory_limit: int | str | None
+    temp_dir: str | os.PathLike[str] | None
+    progress: ProgressCallback | None
+
+
+class Table:
+    """An Iceberg table, as `open_table` gives it. Every method works on the table as it is at that moment."""
+
+    def __init__(self, handle: TableHandle, environment: Environment) -> None:
+        self._handle, self._environment = handle, environment
+
+    def __repr__(self) -> str:
+        return f"<icewright.Table {self.name}>"
+
+    @property
+    def name(self) -> str:
+        return self._handle.name
+
+    def compact(
+        self,
+        *,
+        target_file_size: int | str | None = None,
+        where: str | None = None,
+        rewrite_all: bool = False,
+        verify: str = "counts",
+        splice: bool = True,
+        branch: str = MAIN,
+        options: Mapping[str, object] | None = None,
+        dry_run: bool = False,
+        **run: Unpack[RunOptions],
+    ) -> CompactResult:
+        """Merge small files, split large ones, and apply their deletes. `options` are those of Spark's procedure."""
+        request = CompactRequest(target_file_size, where, rewrite_all, verify, splice, branch, options, dry_run)
+        with self._running(**run) as context:
+            return compact(context, request)
+
+    def fingerprint(
+        self, *, snapshot: int | str | None = None, against_parent: bool = False, **run: Unpack[RunOptions]
+    ) -> Fingerprint:
+        """The number of live rows and a checksum of them, which no rewrite may change."""
+        with self._running(**run) as context:
+            return fingerprint(context, snapshot, against_parent)
+
+    def _running(
+        self,
+        threads: int | None = None,
+        memory_limit: int | str | None = None,
+        temp_dir: str | os.PathLike[str] | None = None,
+        progress: ProgressCallback | None = None,
+    ) -> AbstractContextManager[Context]:
+        return running(self._handle, self._environment, Resources.of(threads, memory_limit, temp_dir), progress)
+
+
+def open_table(table: "str | os.PathLike[str] | PyIcebergTable", *, catalog: str | None = None) -> Table:
+    """A table by its name in a catalog, by its directory or metadata file, or from PyIceberg's object for it."""
+    environment = Environment()
+    return Table(locate(table, catalog, LocalStorage(), environment), environment)
