@@ -90,7 +90,7 @@ class SqlTable:
         tables = [(catalog, f"{namespace}.{table}") for catalog, namespace, table in connection.execute(_LIST)]
         if elsewhere := [catalog for catalog, name in tables if name == self.name]:
             return InvalidRequestError(
-                f"The database holds {self.name} under the catalog name '{elsewhere[0]}', not '{self._key['catalog']}'. "
+                f"The database holds {self.name} under the catalog '{elsewhere[0]}', not '{self._key['catalog']}'. "
                 "Configure the catalog under that name."
             )
         return unknown_name("table", self.name, (name for catalog, name in tables if catalog == self._key["catalog"]))

@@ -96,7 +96,7 @@ class _WithoutPandas:
 def main() -> NoReturn:
     if any(name.startswith("_ICEWRIGHT_COMPLETE") for name in os.environ):
         app()
-    sys.meta_path.insert(0, _WithoutPandas())  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _WithoutPandas())
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy starts a thread per core for algebra that is never done.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     code = run(sys.argv[1:])

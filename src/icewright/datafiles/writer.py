@@ -189,7 +189,7 @@ class RollingWriter:
         (path, file), self._file = self._file, None
         spec = self._to.spec
         size = file.close()
-        metrics = {}
+        metrics: dict[int, ColumnMetrics] = {}
         for settings, totals in zip(self._layout.leaves, file.totals, strict=True):
             field_id = settings.leaf.path[-1].id
             if column := _metrics(settings.leaf, totals, spec.modes[field_id]):

@@ -1,4 +1,4 @@
-"""Decompression of metadata and Avro blocks, with a ceiling on the result. Each function raises ValueError on bad data."""
+"""Decompression of metadata and Avro blocks, with a ceiling on the result. Bad data raises ValueError."""
 
 import zlib
 

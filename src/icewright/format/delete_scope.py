@@ -61,7 +61,9 @@ class Reach:
 
 def attach(metadata: TableMetadata, data: Iterable[ContentFile], deletes: Iterable[ContentFile]) -> Reach:
     reach = Reach()
-    vectors, position_files, equality_files = [], [], []
+    vectors: list[ContentFile] = []
+    position_files: list[ContentFile] = []
+    equality_files: list[ContentFile] = []
     for delete in deletes:
         if delete.content == Content.EQUALITY_DELETES:
             equality_files.append(delete)

@@ -55,7 +55,7 @@ def stored_spec_id(data: bytes, path: str) -> int:
 def decode_entries(
     data: bytes, manifest: Manifest, spec: PartitionSpec, metric_ids: Set[int] | None
 ) -> Iterator[tuple[Status, ContentFile]]:
-    """Each entry in order. Only the metrics of `metric_ids`, and those that scope a delete, are kept; None keeps all."""
+    """Each entry in order, with the metrics of `metric_ids` and those that scope a delete; None keeps all."""
     try:
         yield from _entries(data, manifest, spec, metric_ids)
     except (*DECODING_ERRORS, StopIteration, RuntimeError) as error:

@@ -89,9 +89,9 @@ class TableMetadata:
             name: Ref(int(node["snapshot-id"]), node["type"].lower() == "branch")
             for name, node in (raw.get("refs") or {}).items()
         }
-        if (current := raw.get("current-snapshot-id")) not in (None, -1):
-            if self.refs.setdefault(MAIN, Ref(int(current), True)).snapshot_id != int(current):
-                raise ValueError("current-snapshot-id and the branch main disagree")
+        current = -1 if raw.get("current-snapshot-id") is None else int(raw["current-snapshot-id"])
+        if current != -1 and self.refs.setdefault(MAIN, Ref(current, True)).snapshot_id != current:
+            raise ValueError("current-snapshot-id and the branch main disagree")
         for name, ref in self.refs.items():
             if ref.snapshot_id not in self.snapshots:
                 raise ValueError(f"'{name}' points at snapshot {ref.snapshot_id}, which is not listed")

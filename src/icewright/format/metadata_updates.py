@@ -78,4 +78,4 @@ def with_previous_version(raw: dict[str, Any], base: TableMetadata, base_path: s
     """The document with `base` in its metadata log, and the paths that fell off the log."""
     log = [*(raw.get("metadata-log") or ()), {"timestamp-ms": base.last_updated_ms, "metadata-file": base_path}]
     kept = max(base.properties.integer("write.metadata.previous-versions-max", 100, minimum=None), 1)
-    return raw | {"metadata-log": log[-kept:]}, [entry["metadata-file"] for entry in log[:-kept]]
+    return raw | {"metadata-log": log[-kept:]}, [str(entry["metadata-file"]) for entry in log[:-kept]]

@@ -72,7 +72,7 @@ class PartitionSpec:
         for member in self.fields:
             if member.transform.name == "unsupported":
                 raise InvalidRequestError(
-                    f"Partition field '{member.name}' has the transform '{member.transform.text}', which is not supported"
+                    f"Partition field '{member.name}' has the unsupported transform '{member.transform.text}'"
                 )
             if member.type.kind in ("unknown", "unsupported") and member.transform.name != "void":
                 raise InvalidRequestError(f"The type of partition field '{member.name}' is not known from any schema")

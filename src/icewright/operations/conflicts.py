@@ -28,7 +28,7 @@ class SameRowsAreDead:
     """Holds while the deletes on the input files kill the rows that they did when the rewrite read them.
 
     Delete files may come and go meanwhile: what counts is their effect, which is read where metadata cannot tell it.
-    `outputs` that are pinned to the planning sequence number stay subject to later equality deletes, as the inputs were.
+    `outputs` that are pinned to the planning sequence number stay subject to later equality deletes.
     """
 
     def __init__(

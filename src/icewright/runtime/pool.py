@@ -49,7 +49,7 @@ class Pool:
         weight: Callable[[Item], int] = lambda _: 1,
         window: int | None = None,
     ) -> Iterator[Result]:
-        """Results in order. Tasks run ahead of the consumer until their weights fill the window, which bounds memory."""
+        """Results in order. Tasks run ahead of the consumer until their weights fill the window."""
         window = window or 4 * self.resources.threads
         started: deque[tuple[Future[Result], int]] = deque()
         load = 0

@@ -36,7 +36,7 @@ class Resources:
         return cls(
             _machine_cores() if threads is None else parse_integer(threads, "The number of threads", minimum=1),
             memory,
-            tempfile.gettempdir() if temp_dir is None else temp_dir,
+            tempfile.gettempdir() if temp_dir is None else os.fspath(temp_dir),
         )
 
 

@@ -54,9 +54,9 @@ class LeafTotals:
             self.values += run.values
             self.nulls += run.nulls
             self.nans += run.nans
-        bounded = [part for part in (self, *runs) if part.lower is not None]
-        self.lower = min((part.lower for part in bounded), key=total_order, default=None)  # type: ignore[attr-defined]
-        self.upper = max((part.upper for part in bounded), key=total_order, default=None)  # type: ignore[attr-defined]
+        bounds = [(self.lower, self.upper), *((run.lower, run.upper) for run in runs)]
+        self.lower = min((lower for lower, _ in bounds if lower is not None), key=total_order, default=None)
+        self.upper = max((upper for _, upper in bounds if upper is not None), key=total_order, default=None)
 
 
 class ParquetFileWriter:

@@ -72,7 +72,7 @@ class Leaf:
         return any(element.repetition != Repetition.REQUIRED for element in self.elements)
 
     def decode(self, statistic: bytes) -> Value:
-        """A minimum or maximum from Parquet's statistics. Strings stay bytes, which sort alike and may be cut anywhere."""
+        """A minimum or maximum from Parquet's statistics. Strings stay bytes, which may be cut anywhere."""
         physical = self.elements[-1].type
         if physical in (Physical.INT32, Physical.INT64, Physical.BOOLEAN):
             return int.from_bytes(statistic, "little", signed=True)

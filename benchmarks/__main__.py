@@ -1,0 +1,23 @@
+"""Runs the benchmarks. Nothing else should be running on the machine."""
+
+import argparse
+import sys
+
+from benchmarks import compaction
+from benchmarks.report import Report
+
+BENCHMARKS = {"compact-small": compaction.small, "compact-cdc": compaction.cdc}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; default: all")
+parser.add_argument("--repeats", type=int, default=3, help="runs of icewright, of which the median counts")
+parser.add_argument("--reuse-peers", action="store_true", help="take the peers' figures from an earlier run")
+arguments = parser.parse_args()
+if unknown := set(arguments.names) - set(BENCHMARKS):
+    parser.error(f"no benchmark is called {unknown.pop()}")
+
+report = Report(arguments.repeats, arguments.reuse_peers)
+for name in arguments.names or BENCHMARKS:
+    BENCHMARKS[name](report)
+print(f"\nTargets missed: {len(report.missed)}")
+sys.exit(bool(report.missed))

@@ -1,0 +1,35 @@
+import pytest
+
+from devtools.java import SPARK_3, SPARK_4
+from tests.interop.judge import started
+from tests.kit.tiers import set_up
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "interop":
+            item.add_marker(pytest.mark.java)
+
+
+@pytest.fixture(scope="session")
+def spark3(tmp_path_factory):
+    with set_up(started(SPARK_3, tmp_path_factory.mktemp("spark3"))) as judge:
+        yield judge
+
+
+@pytest.fixture(scope="session")
+def spark4(tmp_path_factory):
+    with set_up(started(SPARK_4, tmp_path_factory.mktemp("spark4"))) as judge:
+        yield judge
+
+
+@pytest.fixture
+def judge(spark3):
+    """Spark 3.5 with Iceberg 1.10."""
+    return spark3
+
+
+@pytest.fixture(params=["spark3", "spark4"])
+def each_judge(request):
+    """That, and Spark 4.1 with Iceberg 1.11."""
+    return request.getfixturevalue(request.param)

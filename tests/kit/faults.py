@@ -1,0 +1,96 @@
+"""Storage and catalogs that fail, count, or let another writer in, at a chosen call."""
+
+import copy
+import random
+import threading
+from collections import Counter
+
+from icewright.errors import AccessError
+from icewright.runtime.environment import Environment
+from icewright.table import Table
+
+
+def replayable(seed=None):
+    """An environment that never really waits."""
+    return Environment(sleep=lambda _: None, randomness=random.Random(seed))
+
+
+class Calls:
+    """Numbers every call. The one numbered `fail_at` raises, before it takes effect or after."""
+
+    def __init__(self, fail_at=None, after=False, error=AccessError):
+        self._fail_at, self._after, self._error = fail_at, after, error
+        self._lock = threading.Lock()
+        self.log = []
+        self.failed = None
+
+    def make(self, name, function, *arguments):
+        with self._lock:
+            fails = len(self.log) == self._fail_at
+            self.log.append((name, arguments[0] if arguments and isinstance(arguments[0], str) else None))
+        if not fails:
+            return function(*arguments)
+        self.failed = name
+        if self._after and hasattr(result := function(*arguments), "close"):
+            result.close()
+        raise self._error(f"injected fault in {name}")
+
+    def paths(self, *names):
+        return Counter(path for name, path in self.log if name in names)
+
+
+class WatchedStorage:
+    def __init__(self, storage, calls):
+        self._storage, self._calls = storage, calls
+
+    def __getattr__(self, name):
+        attribute = getattr(self._storage, name)
+        if name == "canonical" or not callable(attribute):
+            return attribute
+        return lambda *arguments: self._calls.make(name, attribute, *arguments)
+
+    def create(self, path):
+        return _WatchedOutput(self._calls.make("create", self._storage.create, path), self._calls)
+
+
+class _WatchedOutput:
+    def __init__(self, output, calls):
+        self._output, self._calls = output, calls
+        self.write, self.abort = output.write, output.abort
+
+    def close(self):
+        self._calls.make("close", self._output.close)
+
+
+class Handle:
+    """A table handle in which single methods can be replaced."""
+
+    def __init__(self, handle, **replacements):
+        self._handle = handle
+        vars(self).update(replacements)
+
+    def __getattr__(self, name):
+        return getattr(self._handle, name)
+
+
+def watched(table, calls):
+    """The same table, with every call to its storage and its catalog going through `calls`."""
+    handle = copy.copy(table._handle)
+    handle.storage = WatchedStorage(handle.storage, calls)
+    methods = {
+        name: lambda *arguments, name=name: calls.make(name, getattr(handle, name), *arguments)
+        for name in ("load", "swap")
+    }
+    return Table(Handle(handle, **methods), replayable())
+
+
+def racing(table, *writers):
+    """The same table, where each writer in turn commits just before one of our attempts to."""
+    handle, pending = table._handle, list(writers)
+
+    def swap(*arguments):
+        if pending:
+            pending.pop(0)()
+        return handle.swap(*arguments)
+
+    return Table(Handle(handle, swap=swap), replayable())

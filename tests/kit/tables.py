@@ -1,0 +1,219 @@
+"""Small tables built without Java, in any state that other writers could leave."""
+
+import copy
+import os
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+from pyroaring import BitMap64
+
+from icewright.catalogs.filesystem import FileSystemTable
+from icewright.commit.change import Change
+from icewright.datafiles.fanout import split_by_partition, write_partitioned
+from icewright.datafiles.positions import write_vectors
+from icewright.datafiles.writer import FileSizes, FileSpec, write_batches
+from icewright.format.arrow import arrow_schema
+from icewright.format.delete_scope import attach
+from icewright.format.files import Content
+from icewright.format.types import DELETED_PATH, DELETED_POSITION, Field, Struct, primitive
+from icewright.manifests.reader import ManifestReader
+from icewright.operations.context import running
+from icewright.operations.create import table_document
+from icewright.runtime.resources import Resources
+from icewright.scan.batches import live_batches
+from icewright.scan.resolve import resolve
+from icewright.storage.local import LocalStorage
+from icewright.table import Table
+from tests.kit.faults import replayable
+
+_ONE_FILE = FileSizes.around(1 << 30)
+
+
+def schema_of(**columns):
+    """A type that ends in `!` is required."""
+    return Struct(
+        tuple(
+            Field(number, name, primitive(kind.rstrip("!")), kind.endswith("!"))
+            for number, (name, kind) in enumerate(columns.items(), 1)
+        )
+    )
+
+
+def in_order(rows):
+    return sorted(rows, key=lambda row: [(0, v, "") if type(v) is int else (1, 0, repr(v)) for v in row])
+
+
+class SmallTable:
+    """Rows are tuples in the order of the columns, padded with nulls, or Arrow tables."""
+
+    def __init__(self, directory, schema=None, *, handle=None, **options):
+        self.location, self.environment = str(directory), replayable()
+        self.handle = handle or FileSystemTable(LocalStorage(), self.location)
+        schema = schema or schema_of(id="long", name="string")
+        self.handle.create(table_document(self.environment, self.location, schema, **options))
+        self.table = Table(self.handle, self.environment)
+
+    @property
+    def metadata(self):
+        return self.handle.load().metadata
+
+    def files(self, branch="main"):
+        metadata = self.metadata
+        return ManifestReader(self.handle.storage).files(metadata, metadata.head(branch))
+
+    @contextmanager
+    def _writing(self):
+        with running(self.handle, self.environment, Resources.of(1)) as context, context.drafts() as drafts:
+            drafts.kept = True
+            yield context, drafts
+
+    def _arrow(self, rows):
+        schema = arrow_schema(self.metadata.schema)
+        if isinstance(rows, pa.Table):
+            return rows.cast(schema)
+        return pa.Table.from_pylist([dict(zip(schema.names, row, strict=False)) for row in rows], schema)
+
+    def write(self, rows):
+        metadata = self.metadata
+        with self._writing() as (context, drafts):
+            to = context.destination(FileSpec(metadata, metadata.schema, _ONE_FILE), drafts)
+            return write_partitioned(to, metadata.spec, self._arrow(rows).to_batches())
+
+    def write_keys(self, rows, keys=("id",), spec_id=None):
+        metadata, files = self.metadata, []
+        spec = metadata.spec if spec_id is None else metadata.specs[spec_id]
+        schema = Struct(tuple(field for field in metadata.schema.fields if field.name in keys))
+        (batch,) = self._arrow(rows).combine_chunks().to_batches()
+        with self._writing() as (context, drafts):
+            to = context.destination(FileSpec(metadata, schema, _ONE_FILE, Content.EQUALITY_DELETES), drafts)
+            for partition, part in split_by_partition(batch, metadata.schema, spec):
+                files += write_batches(to, partition, [part.select([field.name for field in schema.fields])])
+        return [replace(file, equality_ids=tuple(field.id for field in schema.fields)) for file in files]
+
+    def write_positions(self, pairs):
+        metadata = self.metadata
+        with self._writing() as (context, drafts):
+            if metadata.format_version >= 3:
+                files = dict.fromkeys(file for file, _ in pairs)
+                vectors = [(file, BitMap64(at for named, at in pairs if named is file)) for file in files]
+                return write_vectors(drafts, f"{self.location}/data/{self.environment.new_uuid()}.puffin", vectors)
+            schema = Struct((DELETED_PATH, DELETED_POSITION))
+            columns = list(zip(*sorted((file.path, at) for file, at in pairs), strict=True))
+            to = context.destination(FileSpec(metadata, schema, _ONE_FILE, Content.POSITION_DELETES), drafts)
+            return write_batches(to, pairs[0][0].partition, [pa.record_batch(columns, schema=arrow_schema(schema))])
+
+    def commit(self, added=(), removed=(), *, operation=None, branch="main", summary=None):
+        kinds = {file.content == Content.DATA for file in added}
+        operation = operation or (
+            "delete" if True not in kinds else "overwrite" if False in kinds or removed else "append"
+        )
+        with self._writing() as (context, drafts):
+            state = context.state(self.metadata, branch)
+            gone = {file.identity for file in removed}
+            entries = (
+                [file for file in (*state.files.data, *state.files.deletes) if file.identity in gone] if gone else []
+            )
+            change = Change(operation, state, added, entries, summary=summary or {}, is_blind=not removed)
+            return context.commit(change, drafts).snapshot_id
+
+    def append(self, *files_of_rows, branch="main"):
+        files = [file for rows in files_of_rows for file in self.write(rows)]
+        self.commit(files, branch=branch)
+        return files
+
+    def delete_keys(self, rows, keys=("id",), spec_id=None):
+        files = self.write_keys(rows, keys, spec_id)
+        self.commit(files)
+        return files
+
+    def delete_positions(self, *pairs):
+        files = self.write_positions(pairs)
+        self.commit(files)
+        return files
+
+    def upsert(self, rows, keys=("id",)):
+        self.commit([*self.write(rows), *self.write_keys(rows, keys)])
+
+    @contextmanager
+    def editing(self):
+        """The metadata document, to be changed in place and committed."""
+        base = self.handle.load()
+        raw = copy.deepcopy(base.metadata.raw)
+        yield raw
+        with self._writing() as (_, drafts):
+            assert self.handle.swap(base, raw, drafts)
+            self.handle.settle(base)
+
+    def set_properties(self, properties):
+        with self.editing() as raw:
+            raw["properties"] |= properties
+
+    def set_ref(self, name, snapshot_id, kind="branch", **retention):
+        with self.editing() as raw:
+            raw["refs"][name] = {"snapshot-id": snapshot_id, "type": kind}
+            raw["refs"][name] |= {key.replace("_", "-"): value for key, value in retention.items()}
+            if name == "main":
+                raw["current-snapshot-id"] = snapshot_id
+
+    @contextmanager
+    def evolving(self):
+        """The fields of the next schema. A new one needs no id."""
+        with self.editing() as raw:
+            schema = copy.deepcopy(raw["schemas"][-1])
+            yield schema["fields"]
+            for field in schema["fields"]:
+                if "id" not in field:
+                    raw["last-column-id"] += 1
+                    field |= {"id": raw["last-column-id"], "required": field.get("required", False)}
+            raw["current-schema-id"] = schema["schema-id"] = schema["schema-id"] + 1
+            raw["schemas"].append(schema)
+
+    def repartition(self, *members):
+        """Each member is a column's name and a transform."""
+        ids = {field.name: field.id for field in self.metadata.schema.fields}
+        with self.editing() as raw:
+            numbers = range(raw["last-partition-id"] + 1, raw["last-partition-id"] + 1 + len(members))
+            fields = [
+                {"name": f"p{number}", "transform": transform, "source-id": ids[name], "field-id": number}
+                for number, (name, transform) in zip(numbers, members, strict=True)
+            ]
+            raw |= {"last-partition-id": numbers.stop - 1, "default-spec-id": len(raw["partition-specs"])}
+            raw["partition-specs"].append({"spec-id": raw["default-spec-id"], "fields": fields})
+
+    def arrow(self, branch="main", lineage=False):
+        metadata, files = self.metadata, self.files(branch)
+        schema = metadata.rewrite_schema if lineage else metadata.schema
+        with self._writing() as (context, _):
+            reading = context.reading(metadata)
+            dead = resolve(reading, attach(metadata, files.data, files.deletes))
+            return pa.Table.from_batches(live_batches(reading, files.data, schema, dead), arrow_schema(schema))
+
+    def rows(self, branch="main", lineage=False):
+        return in_order(tuple(row.values()) for row in self.arrow(branch, lineage).to_pylist())
+
+    def ids(self, branch="main"):
+        return [row[0] for row in self.rows(branch)]
+
+    def referenced(self):
+        """Every manifest list, manifest, data file and delete file that some snapshot needs."""
+        metadata, reader, paths = self.metadata, ManifestReader(self.handle.storage), set()
+        for snapshot in metadata.snapshots.values():
+            files = reader.files(metadata, snapshot)
+            paths |= {
+                snapshot.manifest_list,
+                *(each.path for each in (*reader.manifests(snapshot), *files.data, *files.deletes)),
+            }
+        return paths
+
+    def stored(self):
+        """Every file in the table's directory but its metadata versions."""
+        paths = (str(path) for path in Path(self.location).rglob("*") if path.is_file())
+        return {path for path in paths if not path.endswith((".metadata.json", "version-hint.text"))}
+
+    def missing(self):
+        return {path for path in self.referenced() if not os.path.exists(path)}
+
+    def strays(self):
+        return self.stored() - self.referenced()
