@@ -12,8 +12,8 @@ import pytest
 from icewright import DamagedTableError
 from icewright.datafiles.parquet import thrift
 from icewright.datafiles.parquet.structs import ColumnIndex, FileMetaData, OffsetIndex
-from icewright.manifests.reader import ManifestReader
 from icewright.format.types import LONG, Field, ListOf, Struct
+from icewright.manifests.reader import ManifestReader
 from tests.kit.tables import schema_of
 
 ROWS, FILES = 6_000, 5

@@ -65,7 +65,8 @@ public class Judge {
   public String read(Table table) throws Exception {
     List<Object> rows = new ArrayList<>();
     try (CloseableIterable<Record> records = IcebergGenerics.read(table).build()) {
-      records.forEach(record -> rows.add(plain(record)));
+      // With position deletes, a record has its position after the table's columns.
+      records.forEach(record -> rows.add(((List<?>) plain(record)).subList(0, table.schema().columns().size())));
     }
     return JSON.writeValueAsString(rows);
   }
@@ -75,7 +76,7 @@ public class Judge {
     Schema schema = table.schema(), keySchema = keys.isEmpty() ? null : schema.select(keys);
     PartitionSpec spec = table.specs().get(specId);
     int[] ids = keys.stream().mapToInt(name -> schema.findField(name).fieldId()).toArray();
-    var factory = new GenericAppenderFactory(table, schema, spec, table.properties(), ids, keySchema, null);
+    var factory = new GenericAppenderFactory(table, schema, spec, Map.of(), ids, keySchema, null);
     Map<PartitionKey, List<JsonNode>> partitions = new LinkedHashMap<>();
     for (JsonNode row : JSON.readTree(rows)) {
       PartitionKey key = new PartitionKey(spec, schema);
@@ -112,13 +113,24 @@ public class Judge {
       }
       return writer.result().deleteFiles();
     }
-    PositionDeleteWriter<Record> writer = new GenericAppenderFactory(table, table.schema(), spec, table.properties(), null, null, null)
+    PositionDeleteWriter<Record> writer = new GenericAppenderFactory(table, table.schema(), spec, Map.of(), null, null, null)
         .newPosDeleteWriter(names(table, kind).newOutputFile(), kind, files.get(0).partition());
     try (writer) {
       for (int i = 0; i < files.size(); i++) writer.write(PositionDelete.<Record>create().set(files.get(i).location(), positions.get(i)));
     }
     return List.of(writer.toDeleteFile());
   }
+
+  /** The partition and the record count of each live data file. */
+  public String partitions(Table table) throws Exception {
+    List<Object> files = new ArrayList<>();
+    try (CloseableIterable<FileScanTask> tasks = table.newScan().planFiles()) {
+      tasks.forEach(task -> files.add(List.of(task.spec().partitionToPath(task.partition()), task.file().recordCount())));
+    }
+    return JSON.writeValueAsString(files);
+  }
+
+  public void mergeManifests(Table table) { table.rewriteManifests().clusterBy(file -> 0).commit(); }
 
   public DeleteFile withPathBounds(Table table, DeleteFile file, String lower, String upper) {
     int id = MetadataColumns.DELETE_FILE_PATH.fieldId();

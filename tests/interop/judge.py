@@ -115,6 +115,9 @@ class JavaTable:
     def core_rows(self):
         return in_order(json.loads(self.judge.java.read(self.core)))
 
+    def partitions(self):
+        return in_order(json.loads(self.judge.java.partitions(self.core)))
+
     def lineage(self):
         return self.rows("id, _row_id, _last_updated_sequence_number")
 
@@ -163,4 +166,5 @@ class JavaTable:
 
     def expire_incrementally(self):
         """Java's core expiry, which on a lone `main` erases the file of every DELETED entry."""
+        self.core.newAppend().commit()  # It acts on the entries of a snapshot only once that has expired.
         self.core.expireSnapshots().expireOlderThan(1 << 60).commit()

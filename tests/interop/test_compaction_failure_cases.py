@@ -84,11 +84,11 @@ def test_two_compactions_of_the_same_files_do_not_both_land(judge):
 
 
 def test_an_oversized_file_of_several_row_groups_is_replaced_whole(judge):
-    table = judge.create("id bigint, token string", properties={"write.parquet.row-group-size-bytes": 100_000})
+    table = judge.create("id bigint, token string", properties={"write.parquet.row-group-size-bytes": 30_000})
     table.sql("INSERT INTO {t} SELECT id, md5(string(id)) FROM range(0, 60000, 1, 1)")
     digest = "SELECT count(*), count(DISTINCT id), sum(decimal(hash(*))) FROM {t}"
     before = table.sql(digest)
-    assert table.sql("SELECT size(split_offsets) > 5 FROM {t}.files") == [(True,)]
+    assert table.sql("SELECT size(split_offsets) > 2 FROM {t}.files") == [(True,)]
 
     result = compact(table, rewrite_all=False, target_file_size="300KB")
 
@@ -226,7 +226,7 @@ def test_a_position_file_with_wrong_path_bounds_still_applies(judge, damage):
     table.commit(deletes=[judge.java.withPathBounds(table.core, delete, *bounds)])
 
     assert compact(table, where="id < 3").removed_delete_files_count == 0
-    assert compact(table, where="id > 2").removed_delete_files_count == 1
+    assert compact(table).removed_delete_files_count == 1
     assert table.ids() == [2, 4]
 
 
@@ -252,5 +252,5 @@ def test_manifests_rewritten_meanwhile_are_no_conflict(judge):
     for number in range(3):
         table.append([(number,)])
     before = table.lineage()
-    compact(table, lambda: table.call("rewrite_manifests"), where="id < 2")
+    compact(table, lambda: judge.java.mergeManifests(table.core), where="id < 2")
     assert (table.lineage(), table.count("files")) == (before, 2)

@@ -56,7 +56,7 @@ def test_the_arithmetic_never_changes():
         "pairs": [(1, None)],
         "inner": {"n": 2},
     }
-    assert checksum(row).text == "PINNED"
+    assert checksum(row).text == "830e3a74ac1b991c"
 
 
 @given(

@@ -1,5 +1,7 @@
 """The `icewright` command: its process, its errors and its exit codes."""
 
+import atexit
+import gc
 import json
 import logging
 import os
@@ -7,6 +9,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, NoReturn
 
 import typer
@@ -98,12 +101,12 @@ def main() -> NoReturn:
         app()
     sys.meta_path.insert(0, _WithoutPandas())
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy starts a thread per core for algebra that is never done.
+    gc.set_threshold(100_000)  # Manifests decode to many small objects, none of which is part of a cycle.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     code = run(sys.argv[1:])
-    try:
+    with suppress(BrokenPipeError):
         sys.stdout.flush()
-    except BrokenPipeError:
-        code = _BROKEN_PIPE
-    if code == _BROKEN_PIPE:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    sys.exit(code)
+        sys.stderr.flush()
+    # Every file is closed by now. Taking the interpreter apart object by object would add a tenth of a second.
+    atexit._run_exitfuncs()
+    os._exit(code)

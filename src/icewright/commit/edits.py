@@ -27,7 +27,7 @@ def edits_for(change: Change, state: BranchState) -> Edits:
     current = state.still_live(change.removed)
     for planned, file in current.items():
         if planned.first_row_id != file.first_row_id:
-            raise ConflictError(f"Another writer gave row ids to the rows of {file.path}")
+            raise ConflictError(f"Another writer changed the row ids of {file.path}")
     for rule in change.rules:
         rule(state)
     removed = dict.fromkeys(current.values())

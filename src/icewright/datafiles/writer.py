@@ -180,7 +180,8 @@ class RollingWriter:
             path = data_path(
                 self._to.spec.metadata, self._partition, f"{self._to.environment.new_uuid()}{suffix}.parquet"
             )
-            self._file = path, ParquetFileWriter(self._layout, self._to.drafts.create(path))
+            output = self._to.drafts.create(path, write_behind=min(self._to.memory // 8, self._layout.row_group_size))
+            self._file = path, ParquetFileWriter(self._layout, output)
         return self._file[1]
 
     def _close_file(self) -> None:

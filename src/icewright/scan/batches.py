@@ -63,6 +63,7 @@ def map_batches(
     dead: DeadRows,
     each: Callable[[pa.RecordBatch], Result],
     stage: Stage | None = None,
+    ahead: int = 2,
 ) -> Iterator[Result]:
     """`each` of every batch of live rows, worked out on the pool's threads. `stage` counts stored bytes."""
 
@@ -71,7 +72,7 @@ def map_batches(
         if stage:
             stage.advance(sum(piece.size for piece in task))
 
-    return reading.pool.chain(results, tasks_of(reading, files, _TASK_BYTES, _TASK_ROWS))
+    return reading.pool.chain(results, tasks_of(reading, files, _TASK_BYTES, _TASK_ROWS), ahead)
 
 
 def live_batches(

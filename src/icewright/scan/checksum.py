@@ -4,6 +4,7 @@ Users store checksums, so the arithmetic here must never change. Row hashes are 
 that is there twice. A null adds nothing and numbers are widened, so adding a column or promoting one changes nothing.
 """
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -44,7 +45,9 @@ class Checksum:
 def checksum_of_files(
     reading: Reading, files: Sequence[ContentFile], schema: Struct, dead: DeadRows, stage: Stage | None = None
 ) -> Checksum:
-    return sum(map_batches(reading, files, schema, dead, lambda batch: checksum_of(batch, schema), stage), Checksum())
+    # Checksums take no room, so no task need wait for those before it.
+    parts = map_batches(reading, files, schema, dead, lambda batch: checksum_of(batch, schema), stage, sys.maxsize)
+    return sum(parts, Checksum())
 
 
 def checksum_of(batch: pa.RecordBatch, schema: Struct) -> Checksum:

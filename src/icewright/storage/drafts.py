@@ -6,6 +6,7 @@ from typing import Self
 
 from icewright.errors import IcewrightError
 from icewright.storage.base import Output, Storage
+from icewright.storage.write_behind import WriteBehind
 
 _log = logging.getLogger(__name__)
 
@@ -26,10 +27,12 @@ class Drafts:
     def __exit__(self, *_: object) -> None:
         self.discard()
 
-    def create(self, path: str) -> Output:
+    def create(self, path: str, write_behind: int = 0) -> Output:
+        """`write_behind` is how many bytes the caller may be ahead of the storage."""
         with self._lock:
             self._outputs[path] = None  # A create that fails may still have left the file.
-        output = self._outputs[path] = self._storage.create(path)
+        output = self._storage.create(path)
+        output = self._outputs[path] = WriteBehind(output, write_behind) if write_behind else output
         return output
 
     def write(self, path: str, data: bytes) -> None:
