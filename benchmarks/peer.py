@@ -26,9 +26,10 @@ def repark(job, table, scratch):
 
     session = ReparkSession.builder.getOrCreate()
     session.register_memory_catalog("local", scratch)
+    far_future = "TIMESTAMP '2100-01-01 00:00:00'"
     procedure = {
         "compact": "rewrite_data_files(table => 'db.t')",
-        "expire": "expire_snapshots(table => 'db.t', older_than => TIMESTAMP '2100-01-01 00:00:00', retain_last => 1900)",
+        "expire": f"expire_snapshots(table => 'db.t', older_than => {far_future}, retain_last => 1900)",
     }[job]
     session.sql("CREATE NAMESPACE local.db").collect()
     source = as_a_catalog_names_it(table)

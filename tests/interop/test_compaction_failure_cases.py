@@ -88,7 +88,7 @@ def test_an_oversized_file_of_several_row_groups_is_replaced_whole(judge):
     table.sql("INSERT INTO {t} SELECT id, md5(string(id)) FROM range(0, 60000, 1, 1)")
     digest = "SELECT count(*), count(DISTINCT id), sum(decimal(hash(*))) FROM {t}"
     before = table.sql(digest)
-    assert table.sql("SELECT size(split_offsets) > 2 FROM {t}.files") == [(True,)]
+    assert pq.read_metadata(table.sql("SELECT file_path FROM {t}.files")[0][0]).num_row_groups > 5
 
     result = compact(table, rewrite_all=False, target_file_size="300KB")
 

@@ -31,9 +31,10 @@ def checksum(*rows):
 def test_rows_that_differ_in_any_way_have_different_checksums():
     rows = [
         {}, {"a": ""}, {"b": ""}, {"a": "\0"}, {"a": "x", "b": "y"}, {"a": "y", "b": "x"}, {"a": "12345678abcdefgh"},
-        {"a": "abcdefgh12345678"}, {"x": 0.0}, {"x": -0.0}, {"x": float("nan")}, {"d": Decimal(1)}, {"d": Decimal(1 + 2**64)},
-        {"items": []}, {"items": [None]}, {"items": [None, None]}, {"items": ["a", "b"]}, {"items": ["b", "a"]}, {"pairs": []},
-        {"pairs": [(1, 2), (3, 4)]}, {"pairs": [(1, 4), (3, 2)]}, {"inner": {"n": None}}, {"inner": {"n": 0}},
+        {"a": "abcdefgh12345678"}, {"x": 0.0}, {"x": -0.0}, {"x": float("nan")}, {"d": Decimal(1)},
+        {"d": Decimal(1 + 2**64)}, {"items": []}, {"items": [None]}, {"items": [None, None]}, {"items": ["a", "b"]},
+        {"items": ["b", "a"]}, {"pairs": []}, {"pairs": [(1, 2), (3, 4)]}, {"pairs": [(1, 4), (3, 2)]},
+        {"inner": {"n": None}}, {"inner": {"n": 0}},
     ]  # fmt: skip
     assert len({checksum(row).total for row in rows}) == len(rows)
 

@@ -1,6 +1,7 @@
 """The `icewright` command: its process, its errors and its exit codes."""
 
 import atexit
+import ctypes
 import gc
 import json
 import logging
@@ -16,9 +17,11 @@ import typer
 
 from icewright.cli import demo, maintenance, reads
 from icewright.errors import IcewrightError, InvalidRequestError
+from icewright.units import MIB
 from icewright.version import VERSION
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 app = typer.Typer(
     name="icewright",
@@ -96,11 +99,20 @@ class _WithoutPandas:
             raise ModuleNotFoundError(name)
 
 
+def _keep_freed_memory() -> None:
+    """By default glibc hands each array of over 128 KiB back to the kernel, and faults it in again for the next."""
+    with suppress(OSError, AttributeError):
+        set_option = ctypes.CDLL(None).mallopt
+        set_option(_M_MMAP_THRESHOLD, 8 * MIB)
+        set_option(_M_TRIM_THRESHOLD, 16 * MIB)
+
+
 def main() -> NoReturn:
     if any(name.startswith("_ICEWRIGHT_COMPLETE") for name in os.environ):
         app()
     sys.meta_path.insert(0, _WithoutPandas())
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy starts a thread per core for algebra that is never done.
+    _keep_freed_memory()
     gc.set_threshold(100_000)  # Manifests decode to many small objects, none of which is part of a cycle.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     code = run(sys.argv[1:])

@@ -86,7 +86,7 @@ def _projected(comparison: Comparison, member: PartitionField) -> _Test:
 
 
 def _limit(type_: Primitive) -> int:
-    return (2 ** (31 if type_.kind == "date" else 63)) - 1
+    return (1 << (31 if type_.kind == "date" else 63)) - 1
 
 
 def _as_meant(member: PartitionField, stored: ValueRange) -> ValueRange:
