@@ -96,14 +96,12 @@ class _SnapshotBuilder:
         removals = writer()
         for manifest in touched:
             survivors = writer()
-            complete = (
-                file for status, file in state.manifests.entries(metadata, manifest) if status != Status.DELETED
-            )
-            for entry, file in zip(state.files.by_manifest[manifest], complete, strict=True):
+            whole = state.manifests.whole_entries(metadata, manifest)
+            for entry, (file, record) in zip(state.files.by_manifest[manifest], whole, strict=True):
                 if entry in leaving:
-                    removals.add(Status.DELETED, file)
+                    removals.add(Status.DELETED, file, record)
                 else:
-                    survivors.add(Status.EXISTING, file)
+                    survivors.add(Status.EXISTING, file, record)
             self._written += survivors.finish()
         self._written += removals.finish()
 

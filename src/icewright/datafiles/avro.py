@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from icewright.datafiles.source import StoredField
 from icewright.errors import InvalidRequestError
-from icewright.format.avro import BlockCodec, ContainerReader, raw_schema
+from icewright.format.avro import ContainerReader, RecordCodec, raw_schema
 
 _BATCH_ROWS = 1 << 13
 _PLAIN_TYPES = {
@@ -47,7 +47,7 @@ class AvroSource:
     def __init__(self, file: pa.NativeFile) -> None:
         self._container = ContainerReader(io.BufferedReader(file))
         schema = json.loads(self._container.schema_json)
-        self._codec = BlockCodec(raw_schema(schema))
+        self._codec = RecordCodec(raw_schema(schema))
         builder = _ColumnBuilder()
         self._keys = [field["name"] for field in schema["fields"]]
         self._columns = [builder.member(field) for field in schema["fields"]]
@@ -60,8 +60,8 @@ class AvroSource:
             ]
 
         records: list[Any] = []
-        for block in self._container.blocks(self._codec):
-            records += block
+        for record, _ in self._container.records(self._codec):
+            records.append(record)
             if len(records) >= _BATCH_ROWS:
                 yield arrays(records)
                 records = []

@@ -50,10 +50,13 @@ _CODECS: Mapping[str, Callable[[bytes], bytes]] = {
 }
 
 
-def _long(number: int) -> bytes:
-    encoded = io.BytesIO()
-    fastavro.schemaless_writer(encoded, "long", number)
-    return encoded.getvalue()
+def encode_long(number: int) -> bytes:
+    rest, encoded = (number << 1) ^ (number >> 63), bytearray()
+    while rest > 0x7F:
+        encoded.append(rest & 0x7F | 0x80)
+        rest >>= 7
+    encoded.append(rest)
+    return bytes(encoded)
 
 
 def _read_long(stream: BinaryIO) -> int | None:
@@ -91,24 +94,37 @@ def raw_schema(node: Any, rename: Callable[[dict[str, Any]], str] = lambda field
     return raw_schema(node["type"], rename)
 
 
-class BlockCodec:
-    """Decodes or encodes all records of a block in one call, by treating them as one Avro array."""
-
+class RecordCodec:
     def __init__(self, record_schema: Any) -> None:
-        records = {"name": "records", "type": {"type": "array", "items": record_schema}}
-        self._schema = fastavro.parse_schema({"type": "record", "name": "icewright_block", "fields": [records]})
+        self._schema = fastavro.parse_schema(record_schema)
 
-    def decode(self, count: int, data: bytes) -> list[Any]:
-        stream = io.BytesIO(_long(count) + data + b"\0")
-        block: Any = fastavro.schemaless_reader(stream, self._schema)
-        if stream.read(1) or len(block["records"]) != count:
+    def decode(self, count: int, data: bytes) -> Iterator[tuple[Any, int]]:
+        """Each record of a block, and its length in bytes."""
+        stream, start = io.BytesIO(data), 0
+        for _ in range(count):
+            record = fastavro.schemaless_reader(stream, self._schema)
+            yield record, (end := stream.tell()) - start
+            start = end
+        if start != len(data):
             raise ValueError("a block does not hold the records it claims")
-        return list(block["records"])
 
-    def encode(self, records: Sequence[Any]) -> bytes:
+    def encode(self, record: Any) -> bytes:
         stream = io.BytesIO()
-        fastavro.schemaless_writer(stream, self._schema, {"records": records})
-        return stream.getvalue()[len(_long(len(records))) : -1]
+        fastavro.schemaless_writer(stream, self._schema, record)
+        return stream.getvalue()
+
+
+def wire_form(node: Any) -> Any:
+    """What decides how a record with field ids is laid out in bytes. Two schemas of one form can share records."""
+    if isinstance(node, list):
+        return [wire_form(branch) for branch in node]
+    if isinstance(node, str):
+        return node
+    if node["type"] == "record":
+        return "record", [(field.get("field-id"), wire_form(field["type"])) for field in node["fields"]]
+    if node["type"] in ("array", "fixed"):
+        return node["type"], node.get("size") or wire_form(node["items"])
+    return wire_form(node["type"])
 
 
 class ContainerReader:
@@ -127,7 +143,11 @@ class ContainerReader:
             raise InvalidRequestError(f"The Avro codec '{codec}' is not supported")
         self._decompress = _CODECS[codec]
 
-    def blocks(self, codec: BlockCodec) -> Iterator[list[Any]]:
+    def records(self, codec: RecordCodec) -> Iterator[tuple[Any, int]]:
+        for count, data in self.blocks():
+            yield from codec.decode(count, data)
+
+    def blocks(self) -> Iterator[tuple[int, bytes]]:
         while (count := _read_long(self._stream)) is not None:
             size = _read_long(self._stream)
             if size is None or not 0 <= size <= MAX_DECOMPRESSED:
@@ -138,15 +158,14 @@ class ContainerReader:
             data = self._decompress(compressed)
             if not 0 <= count <= len(data):
                 raise ValueError("a block has an impossible record count")
-            if count:
-                yield codec.decode(count, data)
+            yield count, data
 
 
 class ContainerWriter:
     """Builds a deflated container in memory."""
 
-    def __init__(self, schema: Any, codec: BlockCodec, header: Mapping[str, str], sync: bytes) -> None:
-        self._codec, self._sync = codec, sync
+    def __init__(self, schema: Any, header: Mapping[str, str], sync: bytes) -> None:
+        self._sync = sync
         self._stream = io.BytesIO()
         self._stream.write(_MAGIC)
         entries = {**header, "avro.schema": json.dumps(schema), "avro.codec": "deflate"}
@@ -157,10 +176,10 @@ class ContainerWriter:
     def size(self) -> int:
         return self._stream.tell()
 
-    def write_block(self, records: Sequence[Any]) -> None:
+    def write_block(self, records: Sequence[bytes]) -> None:
         if records:
-            data = zlib.compress(self._codec.encode(records), 3, -zlib.MAX_WBITS)
-            self._stream.writelines((_long(len(records)), _long(len(data)), data, self._sync))
+            data = zlib.compress(b"".join(records), 1, -zlib.MAX_WBITS)
+            self._stream.writelines((encode_long(len(records)), encode_long(len(data)), data, self._sync))
 
     def finish(self) -> bytes:
         return self._stream.getvalue()

@@ -10,7 +10,8 @@ from functools import lru_cache
 from typing import Any
 
 from icewright.errors import DamagedTableError, InvalidRequestError
-from icewright.format.avro import DECODING_ERRORS, BlockCodec, ContainerReader, raw_schema
+from icewright.format.avro import DECODING_ERRORS, ContainerReader, RecordCodec, raw_schema
+from icewright.format.entry_copying import EntryLayout
 from icewright.format.files import ColumnMetrics, Content, ContentFile
 from icewright.format.manifest_list import Manifest
 from icewright.format.manifest_schema import standard_name
@@ -32,7 +33,7 @@ class Status(IntEnum):
 
 
 @lru_cache(maxsize=64)
-def _prepared(schema_json: bytes) -> tuple[BlockCodec, list[int | None]]:
+def _prepared(schema_json: bytes) -> tuple[RecordCodec, list[int | None]]:
     """The codec for one writer's schema, and the field ids of its partition record."""
     schema = json.loads(schema_json)
     record = schema
@@ -42,7 +43,7 @@ def _prepared(schema_json: bytes) -> tuple[BlockCodec, list[int | None]]:
             record = next(branch for branch in record if branch != "null")
     partition_ids = [field.get("field-id") for field in record["fields"]]
     record["fields"] = [{"name": f"p{at}", "type": field["type"]} for at, field in enumerate(record["fields"])]
-    return BlockCodec(raw_schema(schema, standard_name)), partition_ids
+    return RecordCodec(raw_schema(schema, standard_name)), partition_ids
 
 
 def stored_spec_id(data: bytes, path: str) -> int:
@@ -53,72 +54,72 @@ def stored_spec_id(data: bytes, path: str) -> int:
 
 
 def decode_entries(
-    data: bytes, manifest: Manifest, spec: PartitionSpec, metric_ids: Set[int] | None
+    data: bytes, manifest: Manifest, spec: PartitionSpec, metric_ids: Set[int] | None, layout: EntryLayout
 ) -> Iterator[tuple[Status, ContentFile]]:
     """Each entry in order, with the metrics of `metric_ids` and those that scope a delete; None keeps all."""
     try:
-        yield from _entries(data, manifest, spec, metric_ids)
+        yield from _entries(data, manifest, spec, metric_ids, layout)
     except (*DECODING_ERRORS, StopIteration, RuntimeError) as error:
         raise DamagedTableError(f"Cannot read the manifest {manifest.path}: {error!r}") from error
 
 
 def _entries(
-    data: bytes, manifest: Manifest, spec: PartitionSpec, metric_ids: Set[int] | None
+    data: bytes, manifest: Manifest, spec: PartitionSpec, metric_ids: Set[int] | None, layout: EntryLayout
 ) -> Iterator[tuple[Status, ContentFile]]:
     container = ContainerReader(io.BytesIO(data))
     codec, partition_ids = _prepared(container.schema_json)
     partition_of = _partition_decoder(spec, partition_ids)
     statuses = tuple(Status)
     next_row_id = manifest.first_row_id
-    for block in container.blocks(codec):
-        for entry in block:
-            file = entry["data_file"]
-            if not 0 <= entry["status"] <= 2 or not 0 <= (file.get("content") or 0) <= 2:
-                raise ValueError("an entry has an unknown status or content")
-            status, content = statuses[entry["status"]], _CONTENTS[file.get("content") or 0]
-            if bool(content) != manifest.holds_deletes:
-                raise ValueError("it mixes data files and delete files")
-            if file.get("key_metadata"):
-                raise InvalidRequestError(f"The table uses encryption, which is not supported: {file['file_path']}")
+    for entry, size in container.records(codec):
+        file = entry["data_file"]
+        if not 0 <= entry["status"] <= 2 or not 0 <= (file.get("content") or 0) <= 2:
+            raise ValueError("an entry has an unknown status or content")
+        status, content = statuses[entry["status"]], _CONTENTS[file.get("content") or 0]
+        if bool(content) != manifest.holds_deletes:
+            raise ValueError("it mixes data files and delete files")
+        if file.get("key_metadata"):
+            raise InvalidRequestError(f"The table uses encryption, which is not supported: {file['file_path']}")
 
-            sequence, file_sequence = entry.get("sequence_number"), entry.get("file_sequence_number")
-            if status == Status.ADDED or not manifest.sequence:
-                sequence = manifest.sequence if sequence is None else sequence
-                file_sequence = manifest.sequence if file_sequence is None else file_sequence
-            elif sequence is None and status == Status.EXISTING:
-                raise ValueError("an existing entry has no sequence number")
+        sequence, file_sequence = entry.get("sequence_number"), entry.get("file_sequence_number")
+        if status == Status.ADDED or not manifest.sequence:
+            sequence = manifest.sequence if sequence is None else sequence
+            file_sequence = manifest.sequence if file_sequence is None else file_sequence
+        elif sequence is None and status == Status.EXISTING:
+            raise ValueError("an existing entry has no sequence number")
 
-            first_row_id = None if manifest.first_row_id is None else file.get("first_row_id")
-            if first_row_id is None and next_row_id is not None and status != Status.DELETED and not content:
-                first_row_id, next_row_id = next_row_id, next_row_id + file["record_count"]
+        first_row_id = None if manifest.first_row_id is None else file.get("first_row_id")
+        if first_row_id is None and next_row_id is not None and status != Status.DELETED and not content:
+            first_row_id, next_row_id = next_row_id, next_row_id + file["record_count"]
 
-            equality_ids = tuple(file.get("equality_ids") or ()) if content == Content.EQUALITY_DELETES else ()
-            wanted = metric_ids
-            if content and wanted is not None:
-                wanted = set(equality_ids or (DELETED_PATH.id,))
-            snapshot_id = entry.get("snapshot_id")
-            yield (
-                status,
-                ContentFile(
-                    content,
-                    file["file_path"],
-                    sys.intern(file["file_format"].upper()),
-                    partition_of(file["partition"]),
-                    file["record_count"],
-                    file["file_size_in_bytes"],
-                    _metrics(file, wanted) if wanted is None or wanted else _EMPTY,
-                    sequence,
-                    file_sequence,
-                    manifest.snapshot_id if snapshot_id is None else snapshot_id,
-                    first_row_id,
-                    equality_ids,
-                    file.get("referenced_data_file"),
-                    file.get("content_offset"),
-                    file.get("content_size_in_bytes"),
-                    tuple(file.get("split_offsets") or ()),
-                    file.get("sort_order_id"),
-                ),
-            )
+        layout.note(size, file, first_row_id)
+        equality_ids = tuple(file.get("equality_ids") or ()) if content == Content.EQUALITY_DELETES else ()
+        wanted = metric_ids
+        if content and wanted is not None:
+            wanted = set(equality_ids or (DELETED_PATH.id,))
+        snapshot_id = entry.get("snapshot_id")
+        yield (
+            status,
+            ContentFile(
+                content,
+                file["file_path"],
+                sys.intern(file["file_format"].upper()),
+                partition_of(file["partition"]),
+                file["record_count"],
+                file["file_size_in_bytes"],
+                _metrics(file, wanted) if wanted is None or wanted else _EMPTY,
+                sequence,
+                file_sequence,
+                manifest.snapshot_id if snapshot_id is None else snapshot_id,
+                first_row_id,
+                equality_ids,
+                file.get("referenced_data_file"),
+                file.get("content_offset"),
+                file.get("content_size_in_bytes"),
+                tuple(file.get("split_offsets") or ()),
+                file.get("sort_order_id"),
+            ),
+        )
 
 
 def _metrics(file: dict[str, Any], wanted: Set[int] | None) -> Mapping[int, ColumnMetrics]:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from icewright.format.avro import BlockCodec, ContainerWriter, raw_schema
+from icewright.format.avro import ContainerWriter, RecordCodec, encode_long, raw_schema
+from icewright.format.entry_copying import optional_long
 from icewright.format.files import ContentFile
 from icewright.format.manifest_decoding import METRIC_MAPS, Status
 from icewright.format.manifest_list import Counts, Manifest, PartitionSummary
@@ -16,13 +17,22 @@ from icewright.format.types import Primitive, sanitized_name
 from icewright.format.values import Value, is_nan, to_bytes, total_order
 from icewright.units import MIB
 
-_ENTRIES_PER_BLOCK = 256
+_ENTRIES_PER_BLOCK = 512
 _V1_BLOCK_SIZE = 64 * MIB
 
 
 @lru_cache(maxsize=64)
-def _codec(schema_json: str) -> BlockCodec:
-    return BlockCodec(raw_schema(json.loads(schema_json)))
+def _codec(schema_json: str) -> RecordCodec:
+    return RecordCodec(raw_schema(json.loads(schema_json)))
+
+
+@lru_cache(maxsize=1024)
+def _entry_head(
+    status: Status, version: int, snapshot_id: int, sequence: int | None, file_sequence: int | None
+) -> bytes:
+    if version == 1:
+        return encode_long(status) + encode_long(snapshot_id)
+    return encode_long(status) + b"".join(map(optional_long, (snapshot_id, sequence, file_sequence)))
 
 
 class ManifestBuilder:
@@ -46,8 +56,9 @@ class ManifestBuilder:
         if version > 1:
             header["content"] = "deletes" if holds_deletes else "data"
         schema = entry_schema(self._spec, version)
-        self._container = ContainerWriter(schema, _codec(json.dumps(schema)), header, sync)
-        self._block: list[dict[str, Any]] = []
+        self._container, self._version = ContainerWriter(schema, header, sync), version
+        self._codec = _codec(json.dumps(schema["fields"][-1]["type"]))
+        self._block: list[bytes] = []
         self._files, self._rows = [0, 0, 0], [0, 0, 0]
         self._min_sequence: int | None = None
         self._partitions: dict[Partition, dict[str, Any]] = {}
@@ -56,19 +67,20 @@ class ManifestBuilder:
     def size(self) -> int:
         return self._container.size
 
-    def add(self, status: Status, file: ContentFile) -> None:
+    def add(self, status: Status, file: ContentFile, record: bytes | None = None) -> None:
+        """`record` is the file as an earlier manifest encoded it, with the metrics that `file` may lack."""
         self._files[status] += 1
         self._rows[status] += file.record_count
         if status != Status.DELETED and file.sequence is not None:
             self._min_sequence = file.sequence if self._min_sequence is None else min(self._min_sequence, file.sequence)
+        if file.partition not in self._partitions:
+            pairs = zip(self._spec.fields, file.partition.values, strict=True)
+            self._partitions[file.partition] = {sanitized_name(f.name): _stored(f.type, value) for f, value in pairs}
+        snapshot_id = file.snapshot_id if status == Status.EXISTING else self._snapshot_id
+        assert snapshot_id is not None
+        numbers = snapshot_id, file.sequence, None if status == Status.ADDED else file.file_sequence
         self._block.append(
-            {
-                "status": int(status),
-                "snapshot_id": file.snapshot_id if status == Status.EXISTING else self._snapshot_id,
-                "sequence_number": file.sequence,
-                "file_sequence_number": None if status == Status.ADDED else file.file_sequence,
-                "data_file": self._file_record(file),
-            }
+            _entry_head(status, self._version, *numbers) + (record or self._codec.encode(self._file_record(file)))
         )
         if len(self._block) == _ENTRIES_PER_BLOCK:
             self._flush()
@@ -95,15 +107,11 @@ class ManifestBuilder:
         self._block = []
 
     def _file_record(self, file: ContentFile) -> dict[str, Any]:
-        if (partition := self._partitions.get(file.partition)) is None:
-            pairs = zip(self._spec.fields, file.partition.values, strict=True)
-            partition = {sanitized_name(member.name): _stored(member.type, value) for member, value in pairs}
-            self._partitions[file.partition] = partition
         record = {
             "content": int(file.content),
             "file_path": file.path,
             "file_format": file.format,
-            "partition": partition,
+            "partition": self._partitions[file.partition],
             "record_count": file.record_count,
             "file_size_in_bytes": file.size,
             "block_size_in_bytes": _V1_BLOCK_SIZE,

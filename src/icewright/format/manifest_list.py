@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from icewright.errors import DamagedTableError
-from icewright.format.avro import DECODING_ERRORS, BlockCodec, ContainerReader, ContainerWriter, raw_schema
+from icewright.format.avro import DECODING_ERRORS, ContainerReader, ContainerWriter, RecordCodec, raw_schema
 from icewright.format.manifest_schema import list_schema, standard_name
 
 _STATUS_NAMES = ("existing", "added", "deleted")
@@ -56,14 +56,14 @@ class Manifest:
 
 
 @lru_cache(maxsize=16)
-def _codec(schema_json: bytes | str) -> BlockCodec:
-    return BlockCodec(raw_schema(json.loads(schema_json), standard_name))
+def _codec(schema_json: bytes | str) -> RecordCodec:
+    return RecordCodec(raw_schema(json.loads(schema_json), standard_name))
 
 
 def decode_manifest_list(data: bytes, path: str) -> list[Manifest]:
     try:
         container = ContainerReader(io.BytesIO(data))
-        return [_manifest(record) for block in container.blocks(_codec(container.schema_json)) for record in block]
+        return [_manifest(record) for record, _ in container.records(_codec(container.schema_json))]
     except DECODING_ERRORS as error:
         raise DamagedTableError(f"Cannot read the manifest list {path}: {error!r}") from error
 
@@ -116,8 +116,8 @@ def encode_manifest_list(manifests: Sequence[Manifest], snapshot: dict[str, Any]
     keys = ("snapshot-id", "parent-snapshot-id", "sequence-number", "first-row-id")
     header |= {key: str(snapshot[key]) for key in keys if key in snapshot}
     schema = list_schema(version)
-    container = ContainerWriter(schema, _codec(json.dumps(schema)), header, sync)
-    container.write_block([_record(manifest) for manifest in manifests])
+    container, codec = ContainerWriter(schema, header, sync), _codec(json.dumps(schema))
+    container.write_block([codec.encode(_record(manifest)) for manifest in manifests])
     return container.finish()
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from icewright.errors import DamagedTableError
+from icewright.format.entry_copying import EntryLayout
 from icewright.format.files import ContentFile
 from icewright.format.manifest_decoding import Status, decode_entries, stored_spec_id
 from icewright.format.manifest_list import Counts, Manifest, decode_manifest_list
@@ -35,7 +36,7 @@ class ManifestReader:
     def __init__(self, storage: Storage, metric_ids: Iterable[int] = ()) -> None:
         self._storage = storage
         self._metric_ids = frozenset(metric_ids)
-        self._cache: dict[Manifest, tuple[Set[int], list[ContentFile]]] = {}
+        self._cache: dict[Manifest, tuple[Set[int], list[ContentFile], EntryLayout]] = {}
 
     def manifests(self, snapshot: Snapshot | None) -> list[Manifest]:
         if snapshot is None:
@@ -65,8 +66,22 @@ class ManifestReader:
         self, metadata: TableMetadata, manifest: Manifest, metric_ids: Set[int] | None = None
     ) -> Iterator[tuple[Status, ContentFile]]:
         """Every entry, by default with all of its metrics."""
+        return self._entries(metadata, manifest, metric_ids, EntryLayout())
+
+    def whole_entries(self, metadata: TableMetadata, manifest: Manifest) -> Iterator[tuple[ContentFile, bytes | None]]:
+        """The live files that `files` gave, in order, with all that `ManifestWriter` needs to write them again."""
+        _, live, layout = self._cache[manifest]
+        data, spec = self._storage.read(manifest.path), metadata.specs[manifest.spec_id]
+        if records := layout.file_records(data, live, spec, metadata.format_version):
+            return zip(live, records, strict=True)
+        entries = decode_entries(data, manifest, spec, None, EntryLayout())
+        return ((file, None) for status, file in entries if status != Status.DELETED)
+
+    def _entries(
+        self, metadata: TableMetadata, manifest: Manifest, metric_ids: Set[int] | None, layout: EntryLayout
+    ) -> Iterator[tuple[Status, ContentFile]]:
         spec = metadata.spec_by_id(manifest.spec_id, manifest.path)
-        return decode_entries(self._storage.read(manifest.path), manifest, spec, metric_ids)
+        return decode_entries(self._storage.read(manifest.path), manifest, spec, metric_ids, layout)
 
     def counted(self, metadata: TableMetadata, manifest: Manifest) -> Manifest:
         """The manifest with the counts that a v1 writer may have left out."""
@@ -81,11 +96,14 @@ class ManifestReader:
     def _live(self, metadata: TableMetadata, manifest: Manifest, metric_ids: Set[int]) -> list[ContentFile]:
         if (cached := self._cache.get(manifest)) and metric_ids <= cached[0]:
             return cached[1]
-        live = [file for status, file in self.entries(metadata, manifest, metric_ids) if status != Status.DELETED]
+        layout = EntryLayout()
+        live = [
+            file for status, file in self._entries(metadata, manifest, metric_ids, layout) if status != Status.DELETED
+        ]
         # An Avro file cut between two blocks still parses, and would silently lose the files of the missing blocks.
         if manifest.files and len(live) < manifest.files.live:
             raise DamagedTableError(
                 f"The manifest {manifest.path} holds {len(live)} live files, but is listed with {manifest.files.live}"
             )
-        self._cache[manifest] = metric_ids, live
+        self._cache[manifest] = metric_ids, live, layout
         return live

@@ -24,12 +24,12 @@ class ManifestWriter:
         self._open: dict[tuple[int, bool], ManifestBuilder] = {}
         self._written: list[Manifest] = []
 
-    def add(self, status: Status, file: ContentFile) -> None:
+    def add(self, status: Status, file: ContentFile, record: bytes | None = None) -> None:
         kind = file.partition.spec_id, file.content != Content.DATA
         if kind not in self._open:
             sync = self._environment.randomness.randbytes(16)
             self._open[kind] = ManifestBuilder(self._metadata, *kind, self._snapshot_id, sync)
-        self._open[kind].add(status, file)
+        self._open[kind].add(status, file, record)
         if self._open[kind].size >= self._target_size:
             self._write(self._open.pop(kind))
 

@@ -17,7 +17,7 @@ class Codec(NamedTuple):
     number: int
     arrow_name: str
     default_level: int | None = None
-    """Java's, where the codec has levels."""
+    """Where the codec has levels. Java's is 3 for zstd, which takes twice the time to save a percent or two."""
 
 
 CODECS = {
@@ -26,7 +26,7 @@ CODECS = {
     "snappy": Codec(1, "snappy"),
     "gzip": Codec(2, "gzip", 6),
     "brotli": Codec(4, "brotli", 1),
-    "zstd": Codec(6, "zstd", 3),
+    "zstd": Codec(6, "zstd", 1),
     # Parquet has deprecated the framed LZ4 of Hadoop, which Arrow does not write.
     "lz4": Codec(7, "lz4"),
     "lz4-raw": Codec(7, "lz4"),
