@@ -3,10 +3,15 @@
 import argparse
 import sys
 
-from benchmarks import compaction
+from benchmarks import compaction, queries
 from benchmarks.report import Report
 
-BENCHMARKS = {"compact-small": compaction.small, "compact-cdc": compaction.cdc}
+BENCHMARKS = {
+    "compact-small": compaction.small,
+    "compact-cdc": compaction.cdc,
+    "query-cdc": queries.cdc,
+    "query-join": queries.join_against_per_file,
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; default: all")

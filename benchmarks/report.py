@@ -34,7 +34,7 @@ class Report:
         runs = sorted((job() for _ in range(self._repeats)), key=lambda run: run.seconds)
         middle = runs[len(runs) // 2]
         middle.peak_bytes = max(run.peak_bytes for run in runs)
-        return self._show(label, middle)
+        return self.once(label, middle)
 
     def theirs(self, label, key, job):
         """None if the peer cannot be set up here."""
@@ -50,7 +50,7 @@ class Report:
                 return None
             stored.parent.mkdir(parents=True, exist_ok=True)
             stored.write_text(json.dumps(asdict(self._peers[key])))
-        return self._show(label, self._peers[key])
+        return self.once(label, self._peers[key])
 
     def note(self, text):
         print(f"  {text}", flush=True)
@@ -67,6 +67,6 @@ class Report:
     def within(self, ours, mebibytes):
         self.target(f"{ours.peak_bytes / MIB:,.0f} MiB (target under {mebibytes:,})", ours.peak_bytes < mebibytes * MIB)
 
-    def _show(self, label, run):
+    def once(self, label, run):
         print(f"  {label:34}{run.seconds:7.2f} s{run.cpu:7.1f} s{run.peak_bytes / MIB:10,.0f} MiB", flush=True)
         return run

@@ -15,6 +15,7 @@ from icewright.version import VERSION
 
 if TYPE_CHECKING:
     from icewright.runtime.progress import Progress
+    from icewright.statements.execution import sql
     from icewright.table import Table, open_table
 
 __version__ = VERSION
@@ -28,10 +29,11 @@ __all__ = [
     "Progress",
     "Table",
     "open_table",
+    "sql",
 ]
 
 # These load Arrow, which `icewright --help` has no time for.
-_LAZY = {"Progress": "runtime.progress", "Table": "table", "open_table": "table"}
+_LAZY = {"Progress": "runtime.progress", "Table": "table", "open_table": "table", "sql": "statements.execution"}
 
 
 def __getattr__(name: str) -> object:

@@ -1,8 +1,9 @@
 """The public `Table`: one short method per operation."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from datetime import date, timedelta
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from icewright.catalogs.base import TableHandle
@@ -20,6 +21,8 @@ from icewright.storage.local import LocalStorage
 
 if TYPE_CHECKING:
     from pyiceberg.table import Table as PyIcebergTable
+
+    from icewright.operations.scanning import Scan
 
 
 class RunOptions(TypedDict, total=False):
@@ -61,6 +64,22 @@ class Table:
         request = CompactRequest(target_file_size, where, rewrite_all, verify, splice, branch, options, dry_run)
         with self._running(**run) as context:
             return compact(context, request)
+
+    def scan(
+        self,
+        *,
+        select: str | Sequence[str] | None = None,
+        where: str | None = None,
+        snapshot: int | str | None = None,
+        as_of: str | int | date | timedelta | None = None,
+        limit: int | None = None,
+        equality_deletes: str = "join",
+        **run: Unpack[RunOptions],
+    ) -> "Scan":
+        """The live rows. `snapshot` is an id, a branch or a tag. Polars, pandas and DuckDB take the result directly."""
+        from icewright.operations.scanning import Scan, ScanRequest
+
+        return Scan(lambda: self._running(**run), ScanRequest(select, where, snapshot, as_of, limit, equality_deletes))
 
     def fingerprint(
         self, *, snapshot: int | str | None = None, against_parent: bool = False, **run: Unpack[RunOptions]

@@ -31,11 +31,15 @@ def _kind(name: str, properties: dict[str, Any]) -> str:
     return str(inferred.value)
 
 
-def load_catalog(name: str | None, table: str) -> Catalog:
+def configuration() -> Config:
     try:
-        config = Config()
+        return Config()
     except Exception as error:  # The YAML parser's message quotes lines of the file, which may hold a secret.
         raise InvalidRequestError(f"The PyIceberg configuration cannot be parsed ({type(error).__name__})") from None
+
+
+def load_catalog(name: str | None, table: str) -> Catalog:
+    config = configuration()
     known = config.get_known_catalogs()
     chosen = name or config.get_default_catalog_name()
     properties: dict[str, Any] | None = config.get_catalog_config(chosen)

@@ -49,3 +49,12 @@ def _from_pyiceberg(table: "PyIcebergTable", storage: Storage, environment: Envi
     if isinstance(table, StaticTable):
         return _at_path(table.metadata_location, storage)
     return configured.table_in(table.catalog, ".".join(table.name()), storage, environment)
+
+
+def configured_catalog(name: str) -> str | None:
+    """The catalog of that name in any letter case, if there is one."""
+    from icewright.catalogs import configured
+
+    return next(
+        (known for known in configured.configuration().get_known_catalogs() if known.lower() == name.lower()), None
+    )

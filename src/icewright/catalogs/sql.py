@@ -45,6 +45,8 @@ class SqlTable:
     def load(self) -> Version:
         with self._connection(AccessError) as connection:
             row = connection.execute(_SELECT, self._key).mappings().first()
+            if row is None and self._take_stored_spelling(connection):
+                row = connection.execute(_SELECT, self._key).mappings().first()
             if row is None:
                 raise self._not_found(connection)
         if row.get("iceberg_type") not in (None, "TABLE"):
@@ -85,6 +87,12 @@ class SqlTable:
         path = metadata_path(base.metadata if base else TableMetadata(raw), name)
         drafts.write(path, data)
         return path
+
+    def _take_stored_spelling(self, connection: Connection) -> bool:
+        rows = [dict(zip(self._key, row, strict=True)) for row in connection.execute(_LIST)]
+        same = [key for key in rows if all(key[part].lower() == typed.lower() for part, typed in self._key.items())]
+        self._key = same[0] if len(same) == 1 else self._key
+        return len(same) == 1
 
     def _not_found(self, connection: Connection) -> InvalidRequestError:
         tables = [(catalog, f"{namespace}.{table}") for catalog, namespace, table in connection.execute(_LIST)]

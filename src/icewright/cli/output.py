@@ -63,9 +63,12 @@ class _Bar:
     def __init__(self) -> None:
         self._began = time.monotonic()
         self._display: Any = None
+        self._is_closed = False
         self._stage: tuple[str, int] | None = None
 
     def __call__(self, progress: Progress) -> None:
+        if self._is_closed:
+            return
         if self._display is None:
             if time.monotonic() - self._began < _SECONDS_BEFORE_A_BAR:
                 return
@@ -82,13 +85,14 @@ class _Bar:
         self._display.update(self._task, completed=progress.done)
 
     def close(self) -> None:
+        self._is_closed = True
         if self._display:
             self._display.stop()
 
 
 @contextmanager
 def run_options(
-    threads: int | None = None, memory_limit: str | None = None, temp_dir: str | None = None
+    threads: int | None = None, memory_limit: str | None = None, temp_dir: str | None = None, with_bar: bool = True
 ) -> Iterator["RunOptions"]:
     """What a method of `Table` needs to run as the flags say, with a progress bar on a terminal."""
     bar = _Bar()
@@ -97,7 +101,7 @@ def run_options(
             "threads": threads,
             "memory_limit": memory_limit,
             "temp_dir": temp_dir,
-            "progress": bar if sys.stderr.isatty() else None,
+            "progress": bar if with_bar and sys.stderr.isatty() else None,
         }
     finally:
         bar.close()

@@ -7,7 +7,7 @@ from icewright.catalogs.base import TableHandle
 from icewright.commit.change import BranchState, Change, Committed
 from icewright.commit.edits import Edits, edits_for
 from icewright.commit.publish import Update, publish
-from icewright.datafiles.positions import read_vector, write_vectors
+from icewright.datafiles.positions import by_puffin_file, read_vectors, write_vectors
 from icewright.format.files import Content, ContentFile
 from icewright.format.locations import data_path, metadata_path
 from icewright.format.manifest_decoding import Status
@@ -87,7 +87,8 @@ class _SnapshotBuilder:
         self._copies = []
         if moved := self.edits.moved_vectors:
             path = data_path(metadata, None, f"{self._environment.new_uuid()}-deletes.puffin")
-            self._copies = write_vectors(self._drafts, path, [(v, read_vector(self._storage, v)) for v in moved])
+            read = (read_vectors(self._storage, vectors) for vectors in by_puffin_file(moved))
+            self._copies = write_vectors(self._drafts, path, [pair for bitmaps in read for pair in bitmaps.items()])
         added = writer()
         for file in (*self._change.added, *self._copies):
             added.add(Status.ADDED, file)

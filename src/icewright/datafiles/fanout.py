@@ -12,7 +12,7 @@ import pyarrow as pa
 from icewright.datafiles.positions import split_by
 from icewright.datafiles.writer import Destination, write_batches
 from icewright.errors import AccessError, InvalidRequestError
-from icewright.format.arrow import column_at, float_bits, to_values
+from icewright.format.arrow import column_at, row_labels, to_values
 from icewright.format.files import ContentFile
 from icewright.format.partitioning import Partition, PartitionSpec
 from icewright.format.types import Struct, walk
@@ -38,10 +38,7 @@ def split_by_partition(
         else member.transform.apply(member.source_type, column_at(batch, schema, member.source))
         for member in spec.fields
     ]
-    labels = np.zeros(batch.num_rows, np.int64)
-    for array in values:
-        encoded = (float_bits(array) if pa.types.is_floating(array.type) else array).dictionary_encode("encode")
-        labels = np.unique(labels * len(encoded.dictionary) + encoded.indices.to_numpy(), return_inverse=True)[1]
+    labels = row_labels(values) if values else np.zeros(batch.num_rows, np.int64)
     for _, rows in split_by(labels, np.arange(batch.num_rows)):
         first = [
             to_values(member.type, array.slice(rows[0], 1))[0]

@@ -2,7 +2,7 @@
 
 import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,6 @@ from pyroaring import BitMap64
 from icewright.datafiles.reader import OpenFile
 from icewright.errors import DamagedTableError
 from icewright.format.files import Content, ContentFile
-from icewright.format.metadata import TableMetadata
 from icewright.format.puffin import Vector, decode_vector, encode_puffin
 from icewright.format.types import DELETED_PATH, DELETED_POSITION
 from icewright.storage.base import Storage
@@ -35,21 +34,33 @@ def split_by(labels: NDArray[np.integer], values: NDArray[np.int64]) -> Iterator
     return zip(distinct.tolist(), np.split(values[order], starts[1:]), strict=False)
 
 
-def read_vector(storage: Storage, vector: ContentFile) -> BitMap64:
-    """Read by its byte range alone, as Java does: some writers leave out the Puffin wrapper."""
-    offset, size = vector.content_offset, vector.content_size
-    if offset is None or size is None or offset < 0 or size < 0:
-        raise DamagedTableError(f"A deletion vector in {vector.path} has no valid offset and size")
-    return decode_vector(storage.read(vector.path, offset, size), vector)
+def by_puffin_file(vectors: Iterable[ContentFile]) -> list[list[ContentFile]]:
+    grouped = defaultdict(list)
+    for vector in vectors:
+        grouped[vector.path].append(vector)
+    return list(grouped.values())
 
 
-def read_position_file(storage: Storage, metadata: TableMetadata, file: ContentFile) -> dict[str, BitMap64]:
-    """The dead positions of each data file that it names."""
+def read_vectors(storage: Storage, vectors: Sequence[ContentFile]) -> dict[ContentFile, BitMap64]:
+    """Vectors of one file, in one read. As in Java only byte ranges count: some writers leave out the wrapper."""
+    ranges = {}
+    for vector in vectors:
+        offset, size = vector.content_offset, vector.content_size
+        if offset is None or size is None or offset < 0 or size < 0:
+            raise DamagedTableError(f"A deletion vector in {vector.path} has no valid offset and size")
+        ranges[vector] = offset, offset + size
+    first, last = min(start for start, _ in ranges.values()), max(end for _, end in ranges.values())
+    data = storage.read(vectors[0].path, first, last - first)
+    return {vector: decode_vector(data[start - first : end - first], vector) for vector, (start, end) in ranges.items()}
+
+
+def read_position_file(opened: OpenFile) -> dict[str, BitMap64]:
+    """The dead positions of each data file that it names. The file is closed afterwards."""
     dead: dict[str, BitMap64] = defaultdict(BitMap64)
-    with OpenFile(storage, metadata, file, whole=True) as opened:
+    with opened:
         for _, _, (paths, positions) in opened.read((DELETED_PATH, DELETED_POSITION), dictionary_ids={DELETED_PATH.id}):
             if paths.null_count or positions.null_count:
-                raise DamagedTableError(f"The position delete file {file.path} holds a null path or position")
+                raise DamagedTableError(f"The position delete file {opened.file.path} holds a null path or position")
             if not pa.types.is_dictionary(paths.type):
                 paths = paths.dictionary_encode()
             for label, numbers in split_by(paths.indices.to_numpy(), positions.to_numpy()):

@@ -8,12 +8,14 @@ from typing import Self
 import pyarrow as pa
 
 from icewright.datafiles.parquet.source import ParquetSource
+from icewright.datafiles.parquet.statistics import row_group_ranges
 from icewright.datafiles.projection import Constants, Projection
 from icewright.datafiles.source import Source, StoredField, with_mapped_ids
 from icewright.errors import DamagedTableError, InvalidRequestError
 from icewright.format.avro import DECODING_ERRORS
 from icewright.format.files import Content, ContentFile
 from icewright.format.metadata import TableMetadata
+from icewright.format.pruning import Pruner
 from icewright.format.types import Field
 from icewright.storage.base import Storage
 from icewright.units import MIB
@@ -95,6 +97,16 @@ class OpenFile:
             pending += field.children
             ids.add(field.id)
         return {field_id for field_id in ids if field_id is not None}
+
+    def row_groups_for(self, pruner: Pruner, among: Sequence[int] | None) -> Sequence[int] | None:
+        """Those that may hold a matching row. As in `read`, None stands for all."""
+        if not isinstance(self.source, ParquetSource) or self.source.metadata.num_row_groups < 2:
+            return among
+        with blaming(self.file):
+            columns = with_mapped_ids(self.source.columns, self._name_mapping)
+            numbers = range(self.source.metadata.num_row_groups) if among is None else among
+            ranges = row_group_ranges(self.source.metadata, numbers, columns, pruner.compared_types)
+            return [number for number, part in zip(numbers, ranges, strict=True) if pruner.may_match(self.file, part)]
 
     def read(
         self,

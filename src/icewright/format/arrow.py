@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from icewright.errors import InvalidRequestError
 from icewright.format.types import Field, FieldPath, ListOf, MapOf, Primitive, Struct, Type
@@ -114,3 +116,14 @@ def column_at(batch: pa.RecordBatch, schema: Struct, path: FieldPath) -> pa.Arra
         column = batch.column(index) if column is None else pc.struct_field(column, [index])
         parent = parent.fields[index].type
     return column
+
+
+def row_labels(columns: Sequence[pa.Array]) -> NDArray[np.int64]:
+    """A number for each row, the same for rows that are equal as Java's keys are."""
+    labels = np.zeros(len(columns[0]), np.int64)
+    for at, array in enumerate(columns):
+        encoded = (float_bits(array) if pa.types.is_floating(array.type) else array).dictionary_encode("encode")
+        labels = labels * len(encoded.dictionary) + encoded.indices.to_numpy()
+        if at:
+            labels = pa.array(labels).dictionary_encode().indices.to_numpy().astype(np.int64)
+    return labels

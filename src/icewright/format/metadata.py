@@ -55,6 +55,15 @@ class Snapshot:
 class Ref:
     snapshot_id: int
     is_branch: bool
+    max_age_ms: int | None = None
+    min_snapshots: int | None = None
+    max_snapshot_age_ms: int | None = None
+
+    @classmethod
+    def parse(cls, node: Any) -> "Ref":
+        keys = ("max-ref-age-ms", "min-snapshots-to-keep", "max-snapshot-age-ms")
+        retention = [None if node.get(key) is None else int(node[key]) for key in keys]
+        return cls(int(node["snapshot-id"]), node["type"].lower() == "branch", *retention)
 
 
 class TableMetadata:
@@ -85,10 +94,9 @@ class TableMetadata:
         self.spec = self.specs[int(raw["default-spec-id"]) if raw.get("partition-specs") else 0]
 
         self.snapshots = {snapshot.id: snapshot for snapshot in map(Snapshot.parse, raw.get("snapshots") or ())}
-        self.refs = {
-            name: Ref(int(node["snapshot-id"]), node["type"].lower() == "branch")
-            for name, node in (raw.get("refs") or {}).items()
-        }
+        self.refs = {name: Ref.parse(node) for name, node in (raw.get("refs") or {}).items()}
+        self.snapshot_log = [(int(e["timestamp-ms"]), int(e["snapshot-id"])) for e in raw.get("snapshot-log") or ()]
+        """When each snapshot became the head of `main`, and its id."""
         current = -1 if raw.get("current-snapshot-id") is None else int(raw["current-snapshot-id"])
         if current != -1 and self.refs.setdefault(MAIN, Ref(current, True)).snapshot_id != current:
             raise ValueError("current-snapshot-id and the branch main disagree")

@@ -68,10 +68,14 @@ def complement(predicate: Predicate) -> Predicate:
     return predicate
 
 
-def compared_ids(predicate: Predicate) -> set[int]:
+def comparisons_in(predicate: Predicate) -> list[Comparison]:
     if isinstance(predicate, AllOf | AnyOf):
-        return {field_id for part in predicate.parts for field_id in compared_ids(part)}
-    return {predicate.path[-1].id} if isinstance(predicate, Comparison) else set()
+        return [comparison for part in predicate.parts for comparison in comparisons_in(part)]
+    return [predicate] if isinstance(predicate, Comparison) else []
+
+
+def compared_ids(predicate: Predicate) -> set[int]:
+    return {comparison.path[-1].id for comparison in comparisons_in(predicate)}
 
 
 def opaque_parts(predicate: Predicate) -> list[str]:

@@ -9,7 +9,7 @@ from icewright.format.files import NO_METRICS, ColumnMetrics, ContentFile
 from icewright.format.manifest_list import Manifest, PartitionSummary
 from icewright.format.metadata import TableMetadata
 from icewright.format.partitioning import Partition, PartitionField
-from icewright.format.predicates import AllOf, AnyOf, Comparison, Operator, Predicate
+from icewright.format.predicates import AllOf, AnyOf, Comparison, Operator, Predicate, comparisons_in
 from icewright.format.types import Primitive
 from icewright.format.values import Value, is_nan
 
@@ -112,6 +112,7 @@ class Pruner:
 
     def __init__(self, metadata: TableMetadata, predicate: Predicate) -> None:
         self._specs, self._predicate = metadata.specs, predicate
+        self.compared_types = {each.path[-1].id: each.type for each in comparisons_in(predicate)}
         # Comparisons are looked up by address: hashing one would cost as much as its list of values.
         self._tests: dict[int, _Test] = {}
         self._projections: dict[tuple[int, int], list[tuple[int, PartitionField, _Test]]] = {}
@@ -136,8 +137,8 @@ class Pruner:
             within = ValueRange.of_metrics(comparison.type, file.metrics.get(field_id, NO_METRICS))
             if len(comparison.path) > 1:
                 within = within._replace(nulls=True)  # Some writers do not count the nulls of a parent struct.
-            test = self._test(comparison)
-            return test.may_pass(within) and (not parts or field_id not in parts or test.may_pass(parts[field_id]))
+            part = parts[field_id]._replace(nans=within.nans) if parts and field_id in parts else within
+            return self._test(comparison).may_pass(within) and self._test(comparison).may_pass(part)
 
         return _holds(self._predicate, may_pass)
 

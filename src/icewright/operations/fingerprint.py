@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from icewright.errors import DamagedTableError, InvalidRequestError
 from icewright.format.delete_scope import attach
-from icewright.format.metadata import MAIN, Snapshot, TableMetadata
+from icewright.format.metadata import Snapshot, TableMetadata
 from icewright.format.types import Struct
 from icewright.manifests.reader import ManifestReader
 from icewright.operations.context import Context
 from icewright.scan.checksum import Checksum, checksum_of_files
 from icewright.scan.resolve import resolve
-from icewright.scan.versions import named_snapshot
+from icewright.scan.versions import chosen_snapshot
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Fingerprint:
 
 def fingerprint(context: Context, version: int | str | None, against_parent: bool) -> Fingerprint:
     metadata = context.load()
-    snapshot, schema = (metadata.head(MAIN), metadata.schema) if version is None else named_snapshot(metadata, version)
+    snapshot, schema = chosen_snapshot(metadata, version)
     parent = _parent(metadata, snapshot) if against_parent else None
     found = _checksum(context, metadata, snapshot, schema)
     if snapshot is None or parent is None:

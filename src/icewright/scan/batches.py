@@ -28,12 +28,17 @@ def record_batch(schema: pa.Schema, rows: int, arrays: Sequence[pa.Array]) -> pa
     return pa.record_batch({"rows": pa.nulls(rows)}).select([])
 
 
+def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
+    return record_batch(schema, 0, [pa.nulls(0, field.type) for field in schema])
+
+
 def read_piece(reading: Reading, piece: Piece, schema: Struct, dead: DeadRows) -> Iterator[pa.RecordBatch]:
     target = arrow_schema(schema)
     positions = positions_in(dead[piece.file]) if piece.file in dead else NO_POSITIONS
     whole = piece.row_groups is None and 2 * len(schema.fields) > len(reading.metadata.schema.fields)
     with reading.open(piece.file, whole=whole) as opened:
-        for rows, arrays in live_rows(opened, schema.fields, positions, row_groups=piece.row_groups):
+        row_groups = opened.row_groups_for(reading.pruner, piece.row_groups) if reading.pruner else piece.row_groups
+        for rows, arrays in live_rows(opened, schema.fields, positions, row_groups=row_groups):
             reading.pool.checkpoint()
             yield record_batch(target, rows, arrays)
 

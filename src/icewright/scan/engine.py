@@ -1,4 +1,4 @@
-"""DuckDB, as a calculator over Arrow streams. It opens no file of its own and loads no extension."""
+"""DuckDB, as a calculator over Arrow streams. It opens no file of a table and loads no extension."""
 
 import os
 import shutil
@@ -43,7 +43,7 @@ class _Stream:
 class Engine:
     """One in-memory database, which may use `share` of the memory limit and spills beyond it."""
 
-    def __init__(self, resources: Resources, share: float = 0.4) -> None:
+    def __init__(self, resources: Resources, share: float = 0.4, *, opens_files: bool = False) -> None:
         self._resources = resources
         self._spill_dir = os.path.join(resources.temp_dir, f"icewright-{uuid.uuid4()}")
         self._stream_failure: BaseException | None = None
@@ -58,9 +58,9 @@ class Engine:
                 "temp_directory": self._spill_dir,
             }
         )
-        self.connection.execute(
-            "SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false; SET enable_external_access = false"
-        )
+        self.connection.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+        if not opens_files:
+            self.connection.execute("SET enable_external_access = false")
         # Within one transaction `now()` stands still, so pruning and filtering see the same time.
         self.connection.begin()
 
@@ -97,6 +97,12 @@ class Engine:
     def execute(self, statement: str) -> list[tuple[Any, ...]]:
         with self.reporting():
             return self.connection.execute(statement).fetchall()
+
+    def check(self, query: str) -> list[tuple[str, str]]:
+        """The name and SQL type of each column, without running the query."""
+        with self.reporting():
+            relation = self.connection.sql(query)
+            return [(name, str(type_)) for name, type_ in zip(relation.columns, relation.types, strict=True)]
 
     def query(self, statement: str) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
         with self.reporting():

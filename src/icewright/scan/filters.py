@@ -8,6 +8,7 @@ import pyarrow as pa
 from icewright.errors import InvalidRequestError
 from icewright.format.predicates import Predicate
 from icewright.format.types import Field, FieldPath, Struct, find_field, find_path
+from icewright.scan.batches import empty_batch
 from icewright.scan.conditions import Conditions, compared_with_columns, date_spellings
 from icewright.scan.engine import Engine, literal, quoted
 from icewright.scan.sql_types import labelled, labelled_schema
@@ -115,7 +116,7 @@ def _register(engine: Engine, columns: Struct, batch: pa.RecordBatch) -> None:
 
 
 def _require_boolean(engine: Engine, statement: str, tree: Node, columns: Struct, schema: Struct) -> None:
-    _register(engine, columns, pa.RecordBatch.from_pylist([], labelled_schema(columns)))
+    _register(engine, columns, empty_batch(labelled_schema(columns)))
     try:
         result, rows = engine.query(statement)
     except InvalidRequestError as error:

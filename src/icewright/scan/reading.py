@@ -1,10 +1,13 @@
 """What every read of a table's files needs."""
 
-from dataclasses import dataclass
+import threading
+from collections import Counter
+from dataclasses import dataclass, field
 
 from icewright.datafiles.reader import OpenFile
-from icewright.format.files import ContentFile
+from icewright.format.files import Content, ContentFile
 from icewright.format.metadata import TableMetadata
+from icewright.format.pruning import Pruner
 from icewright.runtime.pool import Pool
 from icewright.storage.base import Storage
 
@@ -14,7 +17,16 @@ class Reading:
     storage: Storage
     metadata: TableMetadata
     pool: Pool
+    pruner: Pruner | None = None
+    """If given, row groups that it rules out are not read."""
+    opened: Counter[Content] = field(default_factory=Counter)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def count_open(self, content: Content) -> None:
+        self.pool.checkpoint()
+        with self._lock:
+            self.opened[content] += 1
 
     def open(self, file: ContentFile, *, whole: bool = False) -> OpenFile:
-        self.pool.checkpoint()
+        self.count_open(file.content)
         return OpenFile(self.storage, self.metadata, file, whole=whole)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 
 from pyroaring import BitMap64
 
-from icewright.datafiles.positions import bitmap_of, read_position_file, read_vector
+from icewright.datafiles.positions import bitmap_of, by_puffin_file, read_position_file, read_vectors
 from icewright.format.delete_scope import KeyReach, KeySet, Reach, position_delete_applies
-from icewright.format.files import ContentFile
+from icewright.format.files import Content, ContentFile
 from icewright.runtime.progress import Stage
 from icewright.scan.reading import Reading
 
@@ -32,10 +32,9 @@ def resolve(reading: Reading, reach: Reach, files: Collection[ContentFile] | Non
     stage = reading.pool.stage("Reading deletes", total)
 
     dead: DeadRows = defaultdict(BitMap64)
-    bitmaps = reading.pool.map(lambda pair: read_vector(reading.storage, pair[1]), vectors)
-    for (file, _), bitmap in zip(vectors, bitmaps, strict=True):
-        dead[file] = bitmap
-        stage.advance(1)
+    bitmaps = _vector_contents(reading, [vector for _, vector in vectors], stage)
+    for file, vector in vectors:
+        dead[file] |= bitmaps[vector]
     for file, bitmap in _named_positions(reading, without_vector, position_files, stage):
         dead[file] |= bitmap
     for file, bitmap in _matching_positions(reading, joins, stage):
@@ -50,13 +49,24 @@ def _within(file: ContentFile, bitmap: BitMap64) -> BitMap64:
     return bitmap
 
 
+def _vector_contents(reading: Reading, vectors: list[ContentFile], stage: Stage) -> dict[ContentFile, BitMap64]:
+    def read(in_one_file: list[ContentFile]) -> dict[ContentFile, BitMap64]:
+        reading.count_open(Content.POSITION_DELETES)
+        stage.advance(len(in_one_file))
+        return read_vectors(reading.storage, in_one_file)
+
+    return {
+        vector: bitmap for part in reading.pool.map(read, by_puffin_file(vectors)) for vector, bitmap in part.items()
+    }
+
+
 def _named_positions(
     reading: Reading, data: list[ContentFile], deletes: list[ContentFile], stage: Stage
 ) -> Iterator[tuple[ContentFile, BitMap64]]:
     by_path = defaultdict(list)
     for file in data if deletes else ():
         by_path[file.path].append(file)
-    contents = reading.pool.map(lambda delete: read_position_file(reading.storage, reading.metadata, delete), deletes)
+    contents = reading.pool.map(lambda delete: read_position_file(reading.open(delete, whole=True)), deletes)
     for delete, named in zip(deletes, contents, strict=True):
         for path, bitmap in named.items():
             yield from ((file, bitmap) for file in by_path.get(path, ()) if position_delete_applies(delete, file))

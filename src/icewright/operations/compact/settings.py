@@ -43,7 +43,11 @@ class Settings:
         options = Options(request.options)
         options.also("target-file-size-bytes", request.target_file_size)
         options.also("rewrite-all", request.rewrite_all or None)
-        sizing = Sizing.parse(options, target_file_size(metadata))
+        target = target_file_size(metadata)
+        if options.has("small-file-size-bytes"):  # Trino's threshold: the target grows if it has to.
+            options.also("min-file-size-bytes", threshold := options.size("small-file-size-bytes", 0))
+            target = max(target, threshold * 4 // 3 + 1)
+        sizing = Sizing.parse(options, target)
         spec_id = options.integer("output-spec-id", metadata.spec.id, minimum=0)
         if spec_id not in metadata.specs:
             raise unknown_name("partition spec", str(spec_id), map(str, metadata.specs))

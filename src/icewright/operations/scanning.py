@@ -1,0 +1,119 @@
+"""A scan: chosen columns of the rows of one snapshot that meet a condition."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from icewright.errors import InvalidRequestError
+from icewright.format.arrow import column_at
+from icewright.format.predicates import ALWAYS
+from icewright.format.types import Struct, dotted_name, require_supported
+from icewright.operations.context import Context
+from icewright.scan.columns import only, path_named, with_hidden
+from icewright.scan.engine import Engine
+from icewright.scan.export import export
+from icewright.scan.filters import Filter
+from icewright.scan.sql_types import labelled, labelled_schema
+from icewright.scan.table_scan import EQUALITY_METHODS, TableScan
+from icewright.scan.versions import chosen_snapshot
+from icewright.units import parse_choice, parse_integer
+
+
+@dataclass(frozen=True)
+class ScanRequest:
+    select: str | Sequence[str] | None = None
+    where: str | None = None
+    snapshot: int | str | None = None
+    as_of: object = None
+    limit: int | None = None
+    equality_deletes: str = "join"
+
+
+class Scan:
+    """Pinned to the snapshot that was current when it was made. It can be read any number of times."""
+
+    def __init__(self, running: Callable[[], AbstractContextManager[Context]], request: ScanRequest) -> None:
+        self._running, self._where = running, request.where
+        self._limit = None if request.limit is None else parse_integer(request.limit, "The limit", minimum=0)
+        self._equality = parse_choice(request.equality_deletes, "equality_deletes", EQUALITY_METHODS)
+        with running() as context:
+            self._metadata, self._resources = context.load(), context.pool.resources
+            now_ms = context.environment.now_ms()
+        self._snapshot, schema = chosen_snapshot(self._metadata, request.snapshot, request.as_of, now_ms)
+        require_supported(schema)
+        self._columns = with_hidden(schema)
+        names = request.select.split(",") if isinstance(request.select, str) else request.select
+        if names is not None and not names:
+            raise InvalidRequestError("Select at least one column")
+        self._paths = [
+            path
+            for name in map(str.strip, ["*"] if names is None else names)
+            for path in ([(field,) for field in schema.fields] if name == "*" else [path_named(self._columns, name)])
+        ]
+        fields = (replace(p[-1], name=dotted_name(p), required=all(step.required for step in p)) for p in self._paths)
+        self.schema: pa.Schema = labelled_schema(Struct(tuple(fields)))
+        with self._filter():
+            pass  # A filter that is wrong fails here, and not in the middle of someone else's library.
+
+    @property
+    def snapshot_id(self) -> int | None:
+        return self._snapshot.id if self._snapshot else None
+
+    def to_batches(self) -> pa.RecordBatchReader:
+        return pa.RecordBatchReader.from_batches(self.schema, self._batches())
+
+    def to_arrow(self) -> pa.Table:
+        return pa.Table.from_batches(self._batches(), self.schema)
+
+    def to_pandas(self) -> Any:
+        return self.to_arrow().to_pandas()
+
+    def write(self, path: str | os.PathLike[str]) -> int:
+        """To a .parquet, .csv or .jsonl file. Returns the number of rows."""
+        return export(self.schema, self._batches(), path, self._resources)
+
+    def explain(self) -> str:
+        with self._planned() as (scan, _):
+            return "\n".join(scan.explanation())
+
+    def __arrow_c_schema__(self) -> Any:
+        return self.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
+        return self.to_batches().__arrow_c_stream__(requested_schema)
+
+    @contextmanager
+    def _filter(self) -> Iterator[Filter | None]:
+        with ExitStack() as stack:
+            if self._where is None:
+                yield None
+            else:
+                yield Filter.parse(stack.enter_context(Engine(self._resources, share=0.1)), self._where, self._columns)
+
+    @contextmanager
+    def _planned(self) -> Iterator[tuple[TableScan, Filter | None]]:
+        with self._running() as context, self._filter() as row_filter:
+            predicate = row_filter.predicate if row_filter else ALWAYS
+            yield TableScan(context.reading(self._metadata), self._snapshot, predicate, self._equality), row_filter
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        remaining = self._limit
+        if remaining == 0:
+            return
+        with self._planned() as (scan, row_filter):
+            selected = Struct(tuple(dict.fromkeys(path[0] for path in self._paths)))
+            read = Struct(tuple(dict.fromkeys((*selected.fields, *(row_filter.columns.fields if row_filter else ())))))
+            for stored in scan.batches(read):
+                batch = only(stored, read, selected.fields)
+                if row_filter:
+                    batch = batch.filter(row_filter.mask(only(stored, read, row_filter.columns.fields)))
+                if batch.num_rows:
+                    batch = batch.slice(0, remaining)
+                    arrays = [column_at(batch, selected, path) for path in self._paths]
+                    yield labelled(pa.RecordBatch.from_arrays(arrays, self.schema.names), self.schema)
+                    if remaining is not None and not (remaining := remaining - batch.num_rows):
+                        return

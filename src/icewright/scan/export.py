@@ -1,0 +1,86 @@
+"""Rows written to a local Parquet, CSV or JSON Lines file."""
+
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from icewright.errors import AccessError, InvalidRequestError
+from icewright.runtime.resources import Resources
+from icewright.scan.batches import empty_batch
+from icewright.scan.engine import Engine, literal, quoted
+from icewright.scan.text import as_text
+from icewright.units import MIB
+
+_FORMATS = {".parquet": "parquet", ".csv": "csv", ".jsonl": "json", ".ndjson": "json"}
+_ROW_GROUP_BYTES = 64 * MIB
+
+
+def export(
+    schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: str | os.PathLike[str], resources: Resources
+) -> int:
+    """Returns the number of rows. The file appears only once it is whole."""
+    target = Path(path).expanduser()
+    if (kind := _FORMATS.get(target.suffix.lower())) is None:
+        raise InvalidRequestError(f"The output file's name must end in .parquet, .csv or .jsonl: {path}")
+    if not target.parent.is_dir():
+        raise InvalidRequestError(f"The directory {target.parent} does not exist")
+    staged = target.with_name(f".{uuid.uuid4()}.tmp")
+    try:
+        staged.touch()
+        rows = (
+            _write_parquet(schema, batches, staged)
+            if kind == "parquet"
+            else _write_text(schema, batches, staged, kind, resources)
+        )
+        os.replace(staged, target)
+    except OSError as error:
+        raise AccessError(f"Cannot write {path}: {error.strerror or error}") from error
+    finally:
+        with suppress(OSError):
+            staged.unlink()
+    return rows
+
+
+def _write_parquet(schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path) -> int:
+    def row_groups() -> Iterator[pa.Table]:
+        held, size = [], 0
+        for batch in batches:
+            held.append(batch)
+            if (size := size + batch.nbytes) >= _ROW_GROUP_BYTES:
+                yield pa.Table.from_batches(held, schema)
+                held, size = [], 0
+        yield pa.Table.from_batches(held, schema)
+
+    rows = 0
+    try:
+        with pq.ParquetWriter(
+            path, schema, compression="zstd", data_page_version="1.0", store_decimal_as_integer=True
+        ) as writer:
+            for group in row_groups():
+                writer.write_table(group)
+                rows += group.num_rows
+    except pa.ArrowNotImplementedError as error:
+        raise InvalidRequestError(f"Parquet cannot hold one of the columns: {error}") from error
+    return rows
+
+
+def _write_text(
+    schema: pa.Schema, batches: Iterable[pa.RecordBatch], path: Path, kind: str, resources: Resources
+) -> int:
+    def converted(batch: pa.RecordBatch) -> pa.RecordBatch:
+        return pa.RecordBatch.from_arrays(list(map(as_text, batch.columns)), [f"c{at}" for at in range(len(schema))])
+
+    def column(at: int, field: pa.Field) -> str:
+        value = f"to_json(c{at})" if kind == "csv" and pa.types.is_nested(field.type) else f"c{at}"
+        return f"{value} AS {quoted(field.name)}"
+
+    with Engine(resources, share=0.2, opens_files=True) as engine:
+        engine.register("rows", converted(empty_batch(schema)).schema, lambda: map(converted, batches))
+        columns = ", ".join(column(at, field) for at, field in enumerate(schema))
+        options = f"FORMAT {kind}, USE_TMP_FILE false"
+        return int(engine.execute(f"COPY (SELECT {columns} FROM rows) TO {literal(str(path))} ({options})")[0][0])

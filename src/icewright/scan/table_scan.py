@@ -1,0 +1,119 @@
+"""One read of one snapshot: the files that a predicate leaves, their dead rows, and their live ones."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import pyarrow as pa
+
+from icewright.format.delete_scope import Reach, attach, key_paths
+from icewright.format.files import Content, ContentFile
+from icewright.format.metadata import Snapshot
+from icewright.format.predicates import ALWAYS, Predicate, compared_ids
+from icewright.format.pruning import Pruner
+from icewright.format.types import Struct, dotted_name
+from icewright.manifests.reader import ManifestReader
+from icewright.scan.batches import live_batches
+from icewright.scan.reading import Reading
+from icewright.scan.resolve import DeadRows, resolve
+from icewright.units import counted, format_size
+
+EQUALITY_METHODS = ("join", "per-file")
+
+
+class TableScan:
+    """Its batches hold every live row that meets the predicate, and others that pruning could not rule out.
+
+    `equality` is one of `EQUALITY_METHODS`, or None to leave equality deletes unapplied.
+    """
+
+    def __init__(
+        self, reading: Reading, snapshot: Snapshot | None, predicate: Predicate = ALWAYS, equality: str | None = "join"
+    ) -> None:
+        self._pruner = Pruner(reading.metadata, predicate)
+        self.reading = replace(reading, pruner=self._pruner if compared_ids(predicate) else None)
+        self._snapshot, self._equality = snapshot, equality
+        self._manifests = ManifestReader(reading.storage, compared_ids(predicate))
+        self._files = self._manifests.files(reading.metadata, snapshot, self._pruner.may_match_manifest)
+        self.data = list(filter(self._pruner.may_match, self._files.data))
+        self._dead: DeadRows | None = None
+        self._lock = threading.Lock()
+        self.rows_read = 0
+
+    @cached_property
+    def _equality_deletes(self) -> list[ContentFile]:
+        return [file for file in self._files.deletes if file.content == Content.EQUALITY_DELETES]
+
+    @cached_property
+    def _reach(self) -> Reach:
+        is_joined = self._equality == "join"
+        deletes = (file for file in self._files.deletes if is_joined or file.content != Content.EQUALITY_DELETES)
+        return attach(self.reading.metadata, self.data, deletes)
+
+    def dead(self) -> DeadRows:
+        """Worked out once, however often a query reads the table."""
+        with self._lock:
+            if self._dead is None:
+                dead = resolve(self.reading, self._reach)
+                self._dead = self._with_per_file(dead) if self._equality == "per-file" else dead
+            return self._dead
+
+    def _with_per_file(self, dead: DeadRows) -> DeadRows:
+        from icewright.scan.per_file import matching_positions
+
+        found = self.reading.pool.map(
+            lambda file: matching_positions(self.reading, file, self._equality_deletes), self.data
+        )
+        for file, positions in zip(self.data, found, strict=True):
+            if positions:
+                dead[file] = positions | dead[file] if file in dead else positions
+        return dead
+
+    def batches(self, schema: Struct) -> Iterator[pa.RecordBatch]:
+        dead = self.dead()
+        stage = self.reading.pool.stage("Reading rows", sum(file.size for file in self.data))
+        for batch in live_batches(self.reading, self.data, schema, dead, stage):
+            self.rows_read += batch.num_rows
+            yield batch
+
+    def explanation(self) -> list[str]:
+        if self._snapshot is None:
+            return ["No snapshot, so no rows"]
+        listed = [manifest for manifest in self._manifests.manifests(self._snapshot) if manifest.may_have_live_files]
+        skipped = [m for m in listed if m not in self._files.by_manifest and not m.holds_deletes and m.files]
+        total = len(self._files.data) + sum(manifest.files.live for manifest in skipped if manifest.files)
+        size, reach = format_size(sum(file.size for file in self.data)), self._reach
+        lines = [
+            f"Snapshot: {self._snapshot.id}",
+            f"Manifests: {len(self._files.by_manifest):,} of {len(listed):,} read",
+            f"Data files: {len(self.data):,} of {total:,} read ({size}), {total - len(self.data):,} pruned",
+        ]
+        if reach.vectors or reach.position_files:
+            kinds = (
+                counted(len(reach.vectors), "deletion vector"),
+                counted(len(reach.position_files), "position delete file"),
+            )
+            lines.append(f"Position deletes: {' and '.join(kinds)}")
+        for key_set, join in reach.key_sets.items():
+            keys = ", ".join(map(dotted_name, key_paths(self.reading.metadata, key_set.ids)))
+            deletes = f"{counted(len(join.deletes), 'delete file')} of {counted(sum(f.record_count for f in join.deletes), 'key')}"
+            scope = "across partitions" if key_set.is_global else "within each partition"
+            data = counted(len(join.data), "data file")
+            lines.append(f"Equality delete join on ({keys}), {scope}: {deletes} against {data}")
+        if self._equality == "per-file" and self._equality_deletes:
+            lines.append(f"Equality deletes, file by file: {counted(len(self._equality_deletes), 'delete file')}")
+        return lines
+
+    def analysis(self) -> list[str]:
+        """What reading has cost so far."""
+        opened = self.reading.opened
+        kinds = (
+            (Content.DATA, "data"),
+            (Content.EQUALITY_DELETES, "equality delete"),
+            (Content.POSITION_DELETES, "position delete"),
+        )
+        return [
+            f"Rows: {self.rows_read:,} read, {sum(map(len, (self._dead or {}).values())):,} deleted",
+            f"Files opened: {', '.join(f'{opened[content]:,} {name}' for content, name in kinds)}",
+        ]

@@ -1,0 +1,1 @@
+"""SQL statements, turned into reads of tables and calls on them."""

@@ -1,0 +1,204 @@
+"""A query made ready for DuckDB: each table that it names becomes a view that reads no more than the query needs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from itertools import count, pairwise
+from typing import Any, Unpack
+
+from icewright.errors import InvalidRequestError
+from icewright.format.metadata import TableMetadata
+from icewright.format.predicates import ALWAYS
+from icewright.format.types import FieldPath, require_supported
+from icewright.manifests.reader import ManifestReader
+from icewright.operations.context import Context
+from icewright.scan.conditions import ColumnFinder, Conditions, date_spellings
+from icewright.scan.engine import Engine, quoted
+from icewright.scan.filters import path_or_none
+from icewright.scan.metadata_tables import MetadataTables
+from icewright.scan.sources import register_source
+from icewright.scan.syntax import Edit, Node, Token, descendants, edited, parse_select, place_of, select_text, tokens_of
+from icewright.scan.versions import chosen_snapshot
+from icewright.statements.names import EQUALITY_DELETES, WITHOUT_EQUALITY_DELETES, Names
+from icewright.statements.travel import Travel, lifted
+from icewright.statements.usage import Mention, aliases_in, cte_names, mentions_in
+from icewright.statements.views import EqualityDeletesView, TableView
+from icewright.table import RunOptions, Table
+
+_BEFORE_A_TABLE = (
+    "from",
+    "join",
+    "pivot",
+    "unpivot",
+    "pivot_wider",
+    "pivot_longer",
+    "describe",
+    "desc",
+    "show",
+    "summarize",
+    "table",
+)
+
+
+class Binder:
+    def __init__(
+        self, engine: Engine, names: Names, equality: str, stack: ExitStack, **run: Unpack[RunOptions]
+    ) -> None:
+        self._engine, self._names, self._equality, self._stack, self._run = engine, names, equality, stack, run
+        self._loaded: dict[Table, tuple[Context, TableMetadata]] = {}
+        self._view_names: dict[tuple[int, str | None, Travel], str] = {}
+        self.views: dict[str, TableView] = {}
+
+    def bound(self, query: str) -> str:
+        """The query to run instead. No delete is read before `start`."""
+        engine = self._engine
+        query = self._with_view_names(*lifted(engine, query))
+        words = {token.value.lower() for token in tokens_of(query) if token.kind in ("word", "quoted")}
+        for view in self.views.values():
+            view.reveal(words)
+            view.declare(engine)
+        if (tree := parse_select(engine, query)) is None:
+            for view in self.views.values():
+                view.need(None, ALWAYS)
+        else:
+            query = self._analysed(query, tree)
+        for view in self.views.values():
+            view.plan(engine)
+        return query
+
+    def start(self) -> None:
+        """Resolving deletes is a query of its own, which should not have to share memory with this one."""
+        for view in self.views.values():
+            if view.scan:
+                view.scan.dead()
+
+    def _with_view_names(self, query: str, travels: dict[int, Travel]) -> str:
+        tokens, tree = tokens_of(query), parse_select(self._engine, query)
+        starts = {token.start: at for at, token in enumerate(tokens)}
+        edits: list[Edit] = []
+        if tree is None:
+            local = {before.value.lower() for before, word in pairwise(tokens) if word.is_("as")}
+            places = [(at, False) for at in _names_after_keywords(tokens)]
+        else:
+            local, mentions = cte_names(tree), mentions_in(tree)
+            places = [(starts[place[0]], not m.node.get("alias")) for m in mentions if (place := place_of(m.node))]
+            if len(places) < len(mentions):  # DESCRIBE and its like.
+                places += [(at, False) for at in _names_after_keywords(tokens) if at not in dict(places)]
+        for at, needs_alias in places:
+            parts, end = _dotted_name(tokens, at)
+            if len(parts) == 1 and parts[0].lower() in local and not self._names.is_given(parts):
+                continue
+            travel = travels.pop(end, Travel())
+            name = self._view_name(parts, travel)
+            if len(parts) > 1 or name.lower() != parts[0].lower():
+                edits.append(
+                    (tokens[at].start, end, quoted(name) + (f" AS {quoted(parts[-1])}" if needs_alias else ""))
+                )
+                edits += _shortened_references(tree, parts, tokens, starts)
+        if travels:
+            raise InvalidRequestError(
+                "VERSION AS OF and TIMESTAMP AS OF must come right after the name of an Iceberg table"
+            )
+        return edited(query, edits)
+
+    def _view_name(self, parts: Sequence[str], travel: Travel) -> str:
+        source, kind = self._names.relation(parts)
+        if (key := (id(source), kind, travel)) not in self._view_names:
+            taken = {name.lower() for name in self._view_names.values()}
+            base = ".".join(parts) + ("" if travel == Travel() else f" as of {travel.version or travel.moment}")
+            name = next(name for n in count() if (name := f"{base} ({n})" if n else base).lower() not in taken)
+            self._view_names[key] = name
+            self._create(name, source, kind, travel)
+        return self._view_names[key]
+
+    def _create(self, name: str, source: Any, kind: str | None, travel: Travel) -> None:
+        if not isinstance(source, Table):
+            if travel != Travel():
+                raise InvalidRequestError("Only an Iceberg table has earlier versions")
+            register_source(self._engine, name, source)
+            return
+        if source not in self._loaded:
+            context = self._stack.enter_context(source._running(**self._run))
+            self._loaded[source] = context, context.load()
+        context, metadata = self._loaded[source]
+        snapshot, schema = chosen_snapshot(metadata, *travel, context.environment.now_ms())
+        reading = context.reading(metadata)
+        if kind == EQUALITY_DELETES:
+            self.views[name] = EqualityDeletesView(name, reading, snapshot)
+        elif kind in (None, WITHOUT_EQUALITY_DELETES):
+            require_supported(schema)
+            self.views[name] = TableView(name, reading, snapshot, schema, None if kind else self._equality)
+        else:
+            table = MetadataTables(ManifestReader(reading.storage), metadata, snapshot).named(kind)
+            self._engine.register(name, table.schema, table.batches)
+
+    def _mentions(self, tree: Node) -> Iterator[tuple[Mention, TableView, ColumnFinder]]:
+        views = {name.lower(): view for name, view in self.views.items()}
+        relations, local = aliases_in(tree), cte_names(tree)
+        for mention in mentions_in(tree):
+            if view := views.get(mention.parts[-1].lower()):
+
+                def find(names: Sequence[str], mention: Mention = mention, view: TableView = view) -> FieldPath | None:
+                    is_sure = view.name.lower() not in local
+                    return path_or_none(view.columns, mention.own_names(names, relations)) or None if is_sure else None
+
+                yield mention, view, find
+
+    def _analysed(self, query: str, tree: Node) -> str:
+        engine = self._engine
+        spellings = [e for m, _, find in self._mentions(tree) if m.select for e in date_spellings(m.select, find)]
+        if spellings:
+            query = edited(query, spellings)
+            tree = parse_select(engine, query) or tree
+        engine.check(query)
+        for mention, view, find in self._mentions(tree):
+            where = mention.select.get("where_clause") if mention.select and mention.is_filtered else None
+            view.need(mention.column_names(), Conditions(engine, find).rows_where(where) if where else ALWAYS)
+        return select_text(engine, tree) if self._hide_from_stars(tree) else query
+
+    def _hide_from_stars(self, tree: Node) -> bool:
+        """A hidden column is in its view only if the query names it, and `*` must leave it out even then."""
+        changed = False
+        for mention, view, _ in self._mentions(tree):
+            stars = mention.select["select_list"] if mention.select and view.hidden else []
+            for star in stars:
+                if (
+                    star["class"] == "STAR"
+                    and (star.get("relation_name") or mention.alias).lower() == mention.alias.lower()
+                ):
+                    excluded = {name.lower() for name in star.get("exclude_list", ())}
+                    star.setdefault("qualified_exclude_list", []).extend(
+                        {"catalog": "", "schema": "", "table": mention.alias, "column": column.name}
+                        for column in view.hidden
+                        if column.name not in excluded
+                    )
+                    changed = True
+        return changed
+
+
+def _dotted_name(tokens: Sequence[Token], at: int) -> tuple[list[str], int]:
+    """The parts of the name that starts at a token, and the byte at which it ends."""
+    parts = [tokens[at].value]
+    while at + 2 < len(tokens) and tokens[at + 1].is_("."):
+        at += 2
+        parts.append(tokens[at].value)
+    return parts, tokens[at].end
+
+
+def _names_after_keywords(tokens: Sequence[Token]) -> list[int]:
+    return [
+        at
+        for at, token in enumerate(tokens[1:], 1)
+        if tokens[at - 1].is_(*_BEFORE_A_TABLE) and token.kind in ("word", "quoted", "string")
+        if not token.is_("select", "with", *_BEFORE_A_TABLE) and not (at + 1 < len(tokens) and tokens[at + 1].is_("("))
+    ]
+
+
+def _shortened_references(
+    tree: Node | None, parts: Sequence[str], tokens: Sequence[Token], starts: dict[int, int]
+) -> Iterator[Edit]:
+    """`db.orders.id` becomes `orders.id`, since the view has only that alias."""
+    folded = [part.lower() for part in parts]
+    for node in descendants(tree) if len(parts) > 1 else ():
+        names = [name.lower() for name in node.get("column_names", ())]
+        if len(names) > len(parts) and names[: len(parts)] == folded and (place := place_of(node)):
+            yield place[0], tokens[starts[place[0]] + 2 * (len(parts) - 1)].start, ""

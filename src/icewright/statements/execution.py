@@ -1,0 +1,65 @@
+"""One statement of any kind, from its text to its rows."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any, Unpack
+
+import pyarrow as pa
+
+from icewright.errors import InvalidRequestError, unknown_name
+from icewright.scan.table_scan import EQUALITY_METHODS
+from icewright.statements import optimize, procedures, query
+from icewright.statements.cursor import Cursor
+from icewright.statements.names import Names
+from icewright.statements.result import Rows, SqlResult
+from icewright.statements.session import Session
+from icewright.table import RunOptions
+from icewright.units import parse_choice
+
+_STATEMENTS = {
+    "select": query.select,
+    "explain": query.explain,
+    "optimize": optimize.optimize,
+    "alter": optimize.alter_table,
+    "call": procedures.call,
+}
+
+
+def sql(
+    statement: str,
+    *,
+    tables: Mapping[str, Any] | None = None,
+    catalog: str | None = None,
+    equality_deletes: str = "join",
+    **run: Unpack[RunOptions],
+) -> SqlResult:
+    """Run one statement. `tables` maps names to tables, to what `open_table` takes, to files, or to Arrow data."""
+    with executing(statement, tables or {}, catalog, equality_deletes, run) as (_, rows):
+        return SqlResult(pa.Table.from_batches(rows.batches, rows.schema))
+
+
+@contextmanager
+def executing(
+    statement: str, tables: Mapping[str, Any], catalog: str | None, equality_deletes: str, run: RunOptions
+) -> Iterator[tuple[Session, Rows]]:
+    """The rows can be streamed for as long as the block lasts."""
+    cursor = _one_statement(statement)
+    first = "select" if cursor.sees(query.QUERY_WORDS) else cursor.tokens[0].text.lower()
+    if first not in _STATEMENTS:
+        raise unknown_name("statement", first.upper(), map(str.upper, _STATEMENTS))
+    method = parse_choice(equality_deletes, "equality_deletes", EQUALITY_METHODS)
+    with ExitStack() as stack:
+        session = Session(Names(tables, catalog), method, run, stack)
+        yield session, _STATEMENTS[first](session, cursor)
+
+
+def _one_statement(text: str) -> Cursor:
+    text = text.removeprefix("\ufeff")
+    if text.lstrip()[:4].lower() == "call":
+        text = text.replace("\\'", "''")  # Spark's way to put a quote in a string.
+    cursor = Cursor(text)
+    while cursor.tokens and cursor.tokens[-1].is_(";"):
+        cursor.tokens.pop()
+    if not cursor.tokens or any(token.is_(";") for token in cursor.tokens):
+        raise InvalidRequestError("Give exactly one statement")
+    return cursor

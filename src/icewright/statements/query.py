@@ -1,0 +1,52 @@
+"""SELECT and EXPLAIN."""
+
+import time
+
+from icewright.errors import InvalidRequestError
+from icewright.statements.cursor import Cursor
+from icewright.statements.result import Rows
+from icewright.statements.session import Session
+from icewright.times import format_duration
+
+QUERY_WORDS = "select|with|from|values|table|(|describe|desc|show|summarize|pivot|unpivot|pivot_wider|pivot_longer"
+
+
+def bound_query(session: Session, cursor: Cursor) -> str:
+    if not cursor.sees(QUERY_WORDS):
+        raise cursor.error("a query")
+    query = cursor.rest()
+    if any(
+        token.depth == 0 and token.is_("insert", "update", "delete") and query.sees("with") for token in query.tokens
+    ):
+        raise InvalidRequestError("A statement that changes rows cannot start with WITH. Put that in its source query.")
+    return session.binder.bound(query.source())
+
+
+def select(session: Session, cursor: Cursor) -> Rows:
+    query = bound_query(session, cursor)
+    session.binder.start()
+    return Rows(*session.engine.query(query))
+
+
+def explain(session: Session, cursor: Cursor) -> Rows:
+    cursor.expect("explain")
+    analyses = cursor.takes("analyze|analyse")
+    began = time.perf_counter()
+    query = bound_query(session, cursor)
+    totals = []
+    if analyses:
+        planned = time.perf_counter()
+        session.binder.start()
+        resolved = time.perf_counter()
+        rows = sum(batch.num_rows for batch in session.engine.query(query)[1])
+        steps = {"planning": planned - began, "deletes": resolved - planned, "query": time.perf_counter() - resolved}
+        times = ", ".join(f"{step} {format_duration(seconds)}" for step, seconds in steps.items())
+        totals = [f"Result rows: {rows:,}", f"Time: {format_duration(sum(steps.values()))} ({times})"]
+    lines = []
+    for view in session.binder.views.values():
+        if view.scan:
+            columns = ", ".join(field.name for field in view.read_columns.fields) or "none"
+            details = [f"Columns: {columns}", *view.scan.explanation(), *(view.scan.analysis() if analyses else ())]
+            lines += [f"Scan of {view.name}", *(f"  {line}" for line in details)]
+    operators = session.engine.execute(f"EXPLAIN {query}")[0][1].splitlines()
+    return Rows.of({"plan": [*lines, *totals, "", *operators]})

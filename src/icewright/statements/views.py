@@ -1,0 +1,102 @@
+"""The things that a query can read, each offered to DuckDB as a view."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+
+from icewright.format.delete_scope import key_paths
+from icewright.format.files import Content
+from icewright.format.metadata import Snapshot
+from icewright.format.predicates import AnyOf, Predicate
+from icewright.format.types import Field, Primitive, Struct, schema_of_paths
+from icewright.manifests.reader import ManifestReader
+from icewright.scan.batches import live_batches
+from icewright.scan.columns import hidden_columns
+from icewright.scan.engine import Engine, quoted
+from icewright.scan.filters import distinct_names
+from icewright.scan.reading import Reading
+from icewright.scan.sql_types import labelled, labelled_schema
+from icewright.scan.table_scan import TableScan
+
+Batches = Callable[[Struct], Iterable[pa.RecordBatch]]
+
+
+@dataclass
+class TableView:
+    """The rows of one snapshot. What all its mentions in a query need is gathered first, and then read once."""
+
+    name: str
+    reading: Reading
+    snapshot: Snapshot | None
+    schema: Struct
+    equality: str | None
+    hidden: tuple[Field, ...] = ()
+    needed: set[str] | None = field(default_factory=set)
+    predicates: list[Predicate] = field(default_factory=list)
+    scan: TableScan | None = None
+
+    def reveal(self, names: set[str]) -> None:
+        self.hidden = tuple(column for column in hidden_columns(self.schema) if column.name in names)
+
+    @property
+    def columns(self) -> Struct:
+        """Under the names that SQL knows them by."""
+        fields = (*self.schema.fields, *self.hidden)
+        return Struct(tuple(replace(f, name=name) for f, name in zip(fields, distinct_names(fields), strict=True)))
+
+    def need(self, names: set[str] | None, predicate: Predicate) -> None:
+        self.needed = None if names is None or self.needed is None else self.needed | names
+        self.predicates.append(predicate)
+
+    @property
+    def read_columns(self) -> Struct:
+        return Struct(tuple(f for f in self.columns.fields if self.needed is None or f.name.lower() in self.needed))
+
+    def declare(self, engine: Engine) -> None:
+        """With every column and no row, for DuckDB to check the query against."""
+        offer(engine, self.name, self.columns, lambda _: ())
+
+    def plan(self, engine: Engine) -> None:
+        self.scan = TableScan(self.reading, self.snapshot, AnyOf(tuple(self.predicates)), self.equality)
+        offer(engine, self.name, self.read_columns, self.scan.batches)
+
+
+class EqualityDeletesView(TableView):
+    """The keys that the live equality delete files hold. A key column that a file lacks is null."""
+
+    def __init__(self, name: str, reading: Reading, snapshot: Snapshot | None) -> None:
+        metadata = reading.metadata
+        deletes = (
+            ManifestReader(reading.storage).files(metadata, snapshot, lambda manifest: manifest.holds_deletes).deletes
+        )
+        self._files = [file for file in deletes if file.content == Content.EQUALITY_DELETES]
+        ids = sorted({field_id for file in self._files for field_id in file.equality_ids}) or metadata.identifier_ids
+        paths: Sequence[Sequence[Field]] = key_paths(metadata, ids) if ids else [(f,) for f in metadata.schema.fields]
+        optional = (tuple(replace(step, required=False, initial_default=None) for step in path) for path in paths)
+        super().__init__(name, reading, snapshot, schema_of_paths(optional), None)
+
+    def plan(self, engine: Engine) -> None:
+        offer(
+            engine, self.name, self.read_columns, lambda columns: live_batches(self.reading, self._files, columns, {})
+        )
+
+
+def offer(engine: Engine, name: str, columns: Struct, batches: Batches) -> None:
+    stream = f"{name} (stream)"
+    if columns.fields:
+        schema = labelled_schema(columns)
+        engine.register(stream, schema, lambda: (labelled(batch, schema) for batch in batches(columns)))
+    else:
+        schema = pa.schema({"$row": pa.bool_()})
+        engine.register(
+            stream,
+            schema,
+            lambda: (pa.record_batch([pa.nulls(b.num_rows, pa.bool_())], schema) for b in batches(columns)),
+        )
+    variants = [quoted(f.name) for f in columns.fields if isinstance(f.type, Primitive) and f.type.kind == "variant"]
+    decoded = ", ".join(
+        f"variant_bytes_to_variant({column}.metadata || {column}.value) AS {column}" for column in variants
+    )
+    replacing = f"REPLACE ({decoded})" if variants else ""
+    engine.execute(f"CREATE OR REPLACE TEMP VIEW {quoted(name)} AS SELECT * {replacing} FROM {quoted(stream)}")
