@@ -1,5 +1,6 @@
 """icewright keeps Apache Iceberg tables fast, without a JVM. Start with `open_table`."""
 
+import logging
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from icewright.runtime.progress import Progress
     from icewright.statements.execution import sql
     from icewright.table import Table, open_table
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())  # The library prints nothing by itself.
 
 __version__ = VERSION
 __all__ = [

@@ -13,7 +13,12 @@ from icewright.operations.compact.result import CompactResult
 from icewright.operations.compact.run import compact
 from icewright.operations.compact.settings import CompactRequest
 from icewright.operations.context import Context, running
+from icewright.operations.deletes.convert import ConvertResult, convert_equality_deletes
+from icewright.operations.deletes.dangling import DanglingResult, remove_dangling_deletes
+from icewright.operations.deletes.rewrite import RewriteDeletesResult, rewrite_position_deletes
+from icewright.operations.duplicates import RepairResult, repair_duplicates
 from icewright.operations.fingerprint import Fingerprint, fingerprint
+from icewright.operations.manifests import RewriteManifestsResult, rewrite_manifests
 from icewright.runtime.environment import Environment
 from icewright.runtime.progress import ProgressCallback
 from icewright.runtime.resources import Resources
@@ -55,15 +60,78 @@ class Table:
         rewrite_all: bool = False,
         verify: str = "counts",
         splice: bool = True,
+        on_duplicates: str = "repair",
         branch: str = MAIN,
         options: Mapping[str, object] | None = None,
         dry_run: bool = False,
         **run: Unpack[RunOptions],
     ) -> CompactResult:
         """Merge small files, split large ones, and apply their deletes. `options` are those of Spark's procedure."""
-        request = CompactRequest(target_file_size, where, rewrite_all, verify, splice, branch, options, dry_run)
+        request = CompactRequest(
+            target_file_size, where, rewrite_all, verify, splice, branch, options, dry_run, on_duplicates
+        )
         with self._running(**run) as context:
             return compact(context, request)
+
+    def remove_dangling_deletes(
+        self,
+        *,
+        exact: bool = False,
+        on_duplicates: str = "repair",
+        branch: str = MAIN,
+        dry_run: bool = False,
+        **run: Unpack[RunOptions],
+    ) -> DanglingResult:
+        """Drop the delete files that apply to no data file. With `exact`, also those whose keys match no row."""
+        with self._running(**run) as context:
+            return remove_dangling_deletes(context, exact, branch, on_duplicates, dry_run)
+
+    def repair_duplicates(
+        self, *, keep: str | None = None, branch: str = MAIN, dry_run: bool = False, **run: Unpack[RunOptions]
+    ) -> RepairResult:
+        """Leave one entry of each file that is live twice. `keep`, "lowest" or "highest", allows that to change rows."""
+        with self._running(**run) as context:
+            return repair_duplicates(context, keep, branch, dry_run)
+
+    def convert_equality_deletes(
+        self,
+        *,
+        where: str | None = None,
+        on_duplicates: str = "repair",
+        branch: str = MAIN,
+        dry_run: bool = False,
+        **run: Unpack[RunOptions],
+    ) -> ConvertResult:
+        """Replace equality deletes by deletion vectors on v3, and by position delete files on v2."""
+        with self._running(**run) as context:
+            return convert_equality_deletes(context, where, branch, on_duplicates, dry_run)
+
+    def rewrite_position_deletes(
+        self,
+        *,
+        where: str | None = None,
+        options: Mapping[str, object] | None = None,
+        on_duplicates: str = "repair",
+        branch: str = MAIN,
+        dry_run: bool = False,
+        **run: Unpack[RunOptions],
+    ) -> RewriteDeletesResult:
+        """Merge small position delete files, and on v3 turn them into vectors."""
+        with self._running(**run) as context:
+            return rewrite_position_deletes(context, where, options, branch, on_duplicates, dry_run)
+
+    def rewrite_manifests(
+        self,
+        *,
+        spec_id: int | None = None,
+        on_duplicates: str = "repair",
+        branch: str = MAIN,
+        dry_run: bool = False,
+        **run: Unpack[RunOptions],
+    ) -> RewriteManifestsResult:
+        """Merge the manifests of one partition spec, and cluster their entries by partition."""
+        with self._running(**run) as context:
+            return rewrite_manifests(context, spec_id, branch, on_duplicates, dry_run)
 
     def scan(
         self,

@@ -47,7 +47,6 @@ def test_several_key_sets_across_schema_and_spec_changes(spark4, version):
         files = table.append(rows(60))
         table.delete_keys(rows(5), **options)
         table.delete_keys(rows(2), keys=["tag", "part"], **options)
-        table.delete_keys(rows(1), keys=["s.k"], **options)
         table.delete_positions((files[0], 1))
 
     churn()
@@ -66,7 +65,14 @@ def test_several_key_sets_across_schema_and_spec_changes(spark4, version):
         for method in ("join", "per-file"):
             ours = icewright.sql(query.replace("{t}", "t"), tables={"t": table.location}, equality_deletes=method)
             assert in_order(ours.rows) == expected, query
-    assert 40 < len(table.ids()) < 160
+    assert 40 < len(table.ids()) < 170
+
+    # Java applies a nested key only where the query reads it, so this comes last.
+    table.delete_keys([{"s": {"k": 3}, "part": 1}, {"s": {"k": 4}, "part": 0}], keys=["s.k"])
+    table.delete_keys([{"s": {"k": 5}}], keys=["s.k"], spec_id=0)
+    ours = icewright.sql(QUERIES[0].replace("{t}", "t"), tables={"t": table.location})
+    assert in_order(ours.rows) == table.sql(QUERIES[0])
+    assert {row[3] for row in ours.rows} >= {3, 4} and 5 not in {row[3] for row in ours.rows}
 
 
 def test_a_variant_can_be_queried(spark4):

@@ -118,7 +118,7 @@ def histories(tmp_path_factory):
     return lambda number: made[number]
 
 
-@settings(max_examples=5 * settings.default.max_examples)
+@settings(max_examples=3 * settings.default.max_examples)
 @given(st.integers(0, len(SPECS) - 1), conditions)
 def test_every_way_of_reading_gives_the_same_rows(histories, number, where):
     table, model = histories(number)

@@ -57,9 +57,9 @@ def plan(result):
         "SELECT customer FROM orders FULL JOIN customers USING (customer) WHERE customer = 3 OR customer IS NULL",
         "SELECT a.id, b.id FROM orders a, orders b WHERE a.id = 0 AND b.id = 5",
         "SELECT id, name FROM orders o ASOF JOIN customers c ON o.id >= c.customer WHERE c.name = 'ann'",
-        "SELECT name FROM customers c WHERE NOT EXISTS (SELECT 1 FROM orders WHERE customer = c.customer AND name <> 'bo')",
+        "SELECT name FROM customers c WHERE NOT EXISTS (FROM orders WHERE customer = c.customer AND name <> 'bo')",
         "SELECT (SELECT max(note) FROM orders WHERE id < 2), count(*) FROM orders WHERE id > 3",
-        "WITH orders AS (SELECT id + 10 AS id, 'x' AS day FROM orders) SELECT id FROM orders WHERE id = 12 AND day <> '1/2/03'",
+        "WITH orders AS (SELECT id + 9 id, 'x' AS day FROM orders) FROM orders WHERE id = 12 AND day <> '1/2/03'",
         "WITH RECURSIVE r(n) AS (SELECT min(id) FROM orders UNION ALL SELECT n + 1 FROM r WHERE n < 2) FROM r",
         "SELECT id FROM orders WHERE id = 0 UNION ALL SELECT customer FROM customers WHERE name = 'cy'",
         "SELECT id FROM orders QUALIFY row_number() OVER (PARTITION BY customer ORDER BY day DESC) = 1",
@@ -82,7 +82,8 @@ def test_answers_equal_duckdbs_own_over_the_same_rows(shop, sql, query):
 def test_projection_and_filters_reach_each_table_of_a_join(sql):
     text = plan(
         sql(
-            "EXPLAIN SELECT name FROM orders o JOIN customers c ON o.customer = c.customer WHERE day < '3 Jan 2024' AND c.customer = 2"
+            "EXPLAIN SELECT name FROM orders o JOIN customers c ON o.customer = c.customer "
+            "WHERE day < '3 Jan 2024' AND c.customer = 2"
         )
     )
     assert "Columns: customer, day\n" in text
@@ -200,7 +201,8 @@ def test_a_wrong_statement_is_explained(sql, statement, message):
         ("CALL spark_catalog.system.rewrite_data_files('db.t')", 6),
         ("CALL system.rewrite_data_files('db.t', 'binpack', NULL, map('min-input-files', '2'), 'id < 3')", 3),
         (
-            """CALL c.system.rewrite_data_files(table => "db.t", where => 'name = "n1"', options => map('rewrite-all', 'true'))""",
+            """CALL c.system.rewrite_data_files(table => "db.t", where => 'name = "n1"', """
+            "options => map('rewrite-all', 'true'))",
             1,
         ),
         (r"CALL system.rewrite_data_files(TABLE => 'db.t', where => 'name <> \'n1\'')", 5),

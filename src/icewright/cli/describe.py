@@ -1,14 +1,19 @@
 """The results of maintenance, in words and small tables."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
-from icewright.cli.output import aligned
+from icewright.cli.output import aligned, printable
 from icewright.units import counted, format_size
 
 if TYPE_CHECKING:
     from icewright.operations.compact.result import CompactResult
+    from icewright.operations.deletes.convert import ConvertResult
+    from icewright.operations.deletes.dangling import DanglingResult
+    from icewright.operations.deletes.rewrite import RewriteDeletesResult
+    from icewright.operations.duplicates import RepairResult
     from icewright.operations.fingerprint import Fingerprint
+    from icewright.operations.manifests import RewriteManifestsResult
     from icewright.operations.results import FileCounts
 
 _GROUPS_SHOWN = 20
@@ -37,9 +42,86 @@ def ending(snapshot_id: int | None, dry_run: bool) -> str:
     return "Nothing was committed." if snapshot_id is None else f"Committed snapshot {snapshot_id}."
 
 
+def did(verb: str, result: Any) -> str:
+    present = {"Rewrote": "rewrite", "Converted": "convert"}.get(verb, verb.lower().removesuffix("d"))
+    return f"Would {present}" if result.dry_run else verb
+
+
+def _changes(result: Any) -> list[str]:
+    return [
+        "",
+        *before_and_after(result.before, result.after, result.dry_run),
+        "",
+        ending(result.snapshot_id, result.dry_run),
+    ]
+
+
+def dangling(result: "DanglingResult") -> Iterator[str]:
+    total = counted(result.before.delete_files, "delete file")
+    if not result.removed_delete_files_count:
+        yield f"Nothing to remove: the table has {total}, and none is dangling."
+        return
+    yield f"{did('Removed', result)} {result.removed_delete_files_count:,} of {total}, which applied to nothing."
+    yield from _changes(result)
+
+
+def conversion(result: "ConvertResult") -> Iterator[str]:
+    remaining = result.remaining_equality_delete_files_count
+    if result.converted_delete_files_count:
+        added = (
+            f"{counted(result.added_delete_files_count, 'position delete')} ({format_size(result.added_bytes_count)})"
+        )
+        yield f"{did('Converted', result)} {counted(result.converted_delete_files_count, 'equality delete file')} into {added}."
+    else:
+        yield "Nothing to convert." if remaining else "Nothing to convert: the table has no equality deletes."
+    if remaining:
+        yield f"Left {counted(remaining, 'equality delete file')} that can reach data files which were not chosen."
+    if result.converted_delete_files_count:
+        yield from _changes(result)
+
+
+def rewritten_deletes(result: "RewriteDeletesResult") -> Iterator[str]:
+    if not result.rewritten_delete_files_count:
+        yield "Nothing to rewrite: no partition has enough position delete files to merge (min-input-files)."
+        return
+    files = f"{counted(result.rewritten_delete_files_count, 'position delete file')} ({format_size(result.rewritten_bytes_count)})"
+    if result.dry_run:
+        yield from (f"Would rewrite {files}.", ending(None, True))
+    else:
+        yield from (f"Rewrote {files} into {result.added_delete_files_count:,}.", *_changes(result))
+
+
+def rewritten_manifests(result: "RewriteManifestsResult") -> Iterator[str]:
+    if not result.rewritten_manifests_count:
+        yield "Nothing to rewrite: the manifests are as few as they can be, and clustered."
+        return
+    yield f"{did('Rewrote', result)} {counted(result.rewritten_manifests_count, 'manifest')} into {result.added_manifests_count:,}."
+    yield ending(result.snapshot_id, result.dry_run)
+
+
+def repair(result: "RepairResult") -> Iterator[str]:
+    if not result.files:
+        yield "Nothing to repair: no file is registered twice."
+        return
+    yield f"{did('Removed', result)} {counted(result.removed_registrations_count, 'extra registration')} of these files:"
+    yield from listed(result.files)
+    if result.vanished_rows_count or result.returned_rows_count:
+        yield f"Visible rows that vanish: {result.vanished_rows_count:,}. Deleted rows that return: {result.returned_rows_count:,}."
+    yield ending(result.snapshot_id, result.dry_run)
+
+
+def listed(paths: Sequence[str]) -> Iterator[str]:
+    yield from (f"  {printable(path)}" for path in paths[:_GROUPS_SHOWN])
+    if len(paths) > _GROUPS_SHOWN:
+        yield f"  ... and {len(paths) - _GROUPS_SHOWN:,} more; --json lists them all"
+
+
 def compaction(result: "CompactResult") -> Iterator[str]:
     if not result.groups:
         yield f"Nothing to compact. {result.reason}"
+        if count := result.removed_delete_files_count:
+            yield f"{did('Removed', result)} {counted(count, 'dangling delete file')}."
+            yield from _changes(result)
         return
     rewritten = (
         f"{counted(result.rewritten_data_files_count, 'data file')} ({format_size(result.rewritten_bytes_count)})"

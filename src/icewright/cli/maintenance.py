@@ -25,6 +25,7 @@ def compact(
     ] = "counts",
     no_splice: Annotated[bool, typer.Option("--no-splice", help="Decode every page instead of copying it.")] = False,
     option: flags.SparkOptions = None,
+    on_duplicates: flags.OnDuplicates = "repair",
     branch: flags.Branch = "main",
     dry_run: flags.DryRun = False,
     catalog: flags.Catalog = None,
@@ -42,9 +43,127 @@ def compact(
             rewrite_all=rewrite_all,
             verify=verify,
             splice=not no_splice,
+            on_duplicates=on_duplicates,
             branch=branch,
             options=flags.pairs(option, "-o"),
             dry_run=dry_run,
             **run,
         )
     report(result, as_json, describe.compaction)
+
+
+@commands.command()
+def remove_dangling_deletes(
+    table: flags.TableName,
+    exact: Annotated[bool, typer.Option("--exact", help="Also read keys, and drop deletes that match no row.")] = False,
+    on_duplicates: flags.OnDuplicates = "repair",
+    branch: flags.Branch = "main",
+    dry_run: flags.DryRun = False,
+    catalog: flags.Catalog = None,
+    threads: flags.Threads = None,
+    memory_limit: flags.MemoryLimit = None,
+    temp_dir: flags.TempDir = None,
+    as_json: flags.Json = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Drop delete files that apply to no data file."""
+    with run_options(threads, memory_limit, temp_dir) as run:
+        result = icewright.open_table(table, catalog=catalog).remove_dangling_deletes(
+            exact=exact, on_duplicates=on_duplicates, branch=branch, dry_run=dry_run, **run
+        )
+    report(result, as_json, describe.dangling)
+
+
+@commands.command()
+def convert_equality_deletes(
+    table: flags.TableName,
+    where: flags.FileFilter = None,
+    on_duplicates: flags.OnDuplicates = "repair",
+    branch: flags.Branch = "main",
+    dry_run: flags.DryRun = False,
+    catalog: flags.Catalog = None,
+    threads: flags.Threads = None,
+    memory_limit: flags.MemoryLimit = None,
+    temp_dir: flags.TempDir = None,
+    as_json: flags.Json = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Turn equality deletes into positions or vectors."""
+    with run_options(threads, memory_limit, temp_dir) as run:
+        result = icewright.open_table(table, catalog=catalog).convert_equality_deletes(
+            where=where, on_duplicates=on_duplicates, branch=branch, dry_run=dry_run, **run
+        )
+    report(result, as_json, describe.conversion)
+
+
+@commands.command()
+def rewrite_position_deletes(
+    table: flags.TableName,
+    where: flags.FileFilter = None,
+    option: flags.SparkOptions = None,
+    on_duplicates: flags.OnDuplicates = "repair",
+    branch: flags.Branch = "main",
+    dry_run: flags.DryRun = False,
+    catalog: flags.Catalog = None,
+    threads: flags.Threads = None,
+    memory_limit: flags.MemoryLimit = None,
+    temp_dir: flags.TempDir = None,
+    as_json: flags.Json = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Merge position delete files."""
+    with run_options(threads, memory_limit, temp_dir) as run:
+        result = icewright.open_table(table, catalog=catalog).rewrite_position_deletes(
+            where=where,
+            options=flags.pairs(option, "-o"),
+            on_duplicates=on_duplicates,
+            branch=branch,
+            dry_run=dry_run,
+            **run,
+        )
+    report(result, as_json, describe.rewritten_deletes)
+
+
+@commands.command()
+def rewrite_manifests(
+    table: flags.TableName,
+    spec_id: Annotated[int | None, typer.Option(metavar="N", help="Default: the current partition spec.")] = None,
+    on_duplicates: flags.OnDuplicates = "repair",
+    branch: flags.Branch = "main",
+    dry_run: flags.DryRun = False,
+    catalog: flags.Catalog = None,
+    threads: flags.Threads = None,
+    memory_limit: flags.MemoryLimit = None,
+    temp_dir: flags.TempDir = None,
+    as_json: flags.Json = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Merge manifests and cluster them by partition."""
+    with run_options(threads, memory_limit, temp_dir) as run:
+        result = icewright.open_table(table, catalog=catalog).rewrite_manifests(
+            spec_id=spec_id, on_duplicates=on_duplicates, branch=branch, dry_run=dry_run, **run
+        )
+    report(result, as_json, describe.rewritten_manifests)
+
+
+@commands.command()
+def repair_duplicates(
+    table: flags.TableName,
+    keep: Annotated[
+        str | None, typer.Option(metavar="lowest|highest", help="The sequence number to keep, even if rows change.")
+    ] = None,
+    branch: flags.Branch = "main",
+    dry_run: flags.DryRun = False,
+    catalog: flags.Catalog = None,
+    threads: flags.Threads = None,
+    memory_limit: flags.MemoryLimit = None,
+    temp_dir: flags.TempDir = None,
+    as_json: flags.Json = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Mend files that are registered twice."""
+    with run_options(threads, memory_limit, temp_dir) as run:
+        result = icewright.open_table(table, catalog=catalog).repair_duplicates(
+            keep=keep, branch=branch, dry_run=dry_run, **run
+        )
+    report(result, as_json, describe.repair)

@@ -24,6 +24,9 @@ FileFilter = Annotated[
 SparkOptions = Annotated[
     list[str] | None, typer.Option("-o", "--option", metavar="KEY=VALUE", help="An option of Spark's procedure.")
 ]
+OnDuplicates = Annotated[
+    str, typer.Option("--on-duplicates", metavar="repair|fail|skip", help="What to do about files that are live twice.")
+]
 Threads = Annotated[int | None, typer.Option("--threads", metavar="N", help="Default: one for each core.")]
 MemoryLimit = Annotated[
     str | None, typer.Option("--memory-limit", metavar="SIZE", help="Such as 2GB. Default: half of the machine's.")

@@ -1,12 +1,13 @@
 """A change to a table's files, and the state of the table that each attempt to commit it is checked against."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from icewright.errors import ConflictError
 from icewright.format.files import Content, ContentFile, FileIdentity
+from icewright.format.manifest_list import Manifest
 from icewright.format.metadata import Snapshot, TableMetadata
 from icewright.manifests.reader import ManifestReader, SnapshotFiles
 
@@ -18,6 +19,8 @@ class BranchState:
     metadata: TableMetadata
     branch: str
     manifests: ManifestReader
+    ignored: Collection[ContentFile] = frozenset()
+    """Entries to plan without, as a dry run does with those that a repair would drop first."""
 
     @cached_property
     def head(self) -> Snapshot | None:
@@ -25,7 +28,10 @@ class BranchState:
 
     @cached_property
     def files(self) -> SnapshotFiles:
-        return self.manifests.files(self.metadata, self.head)
+        files = self.manifests.files(self.metadata, self.head)
+        if not self.ignored:
+            return files
+        return SnapshotFiles({m: [f for f in live if f not in self.ignored] for m, live in files.by_manifest.items()})
 
     def registrations(self, files: Iterable[ContentFile]) -> dict[FileIdentity, list[ContentFile]]:
         """Every live entry that names one of these files."""
@@ -64,6 +70,11 @@ class Change:
     added: Sequence[ContentFile] = ()
     removed: Sequence[ContentFile] = ()
     rules: Sequence[Rule] = ()
+    unregistered: Callable[[BranchState], Sequence[ContentFile]] | None = None
+    """Picks, at each attempt, extra entries of files that stay live. They go without a DELETED entry, on which Java's
+    expiry would erase the file."""
+    regrouped: Sequence[Manifest] = ()
+    """Manifests whose entries are to be written again, in partition order."""
     summary: Mapping[str, str] = field(default_factory=dict)
     is_blind: bool = False
     """It depends on nothing that the table holds, like an append, so nothing conflicts with it."""
@@ -74,3 +85,4 @@ class Committed:
     snapshot_id: int
     removed_deletes: Sequence[ContentFile]
     """Those that the change named, and those that it left with nothing to apply to."""
+    created_manifests: int

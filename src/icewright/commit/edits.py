@@ -16,6 +16,7 @@ class Edits:
     removed: Sequence[ContentFile]
     moved_vectors: Sequence[ContentFile]
     """Live vectors in a Puffin file that loses others. Java's expiry would erase that file, so they move out."""
+    unregistered: Sequence[ContentFile] = ()
 
 
 def edits_for(change: Change, state: BranchState) -> Edits:
@@ -34,7 +35,12 @@ def edits_for(change: Change, state: BranchState) -> Edits:
     removed |= dict.fromkeys(_left_without_data(change, state, removed))
     puffin_files = {file.path for file in removed if file.is_vector}
     moved = [file for file in state.files.deletes if file.path in puffin_files and file not in removed]
-    return Edits(list(removed), moved)
+    unregistered = change.unregistered(state) if change.unregistered else ()
+    if both := {file.identity for file in unregistered} & {file.identity for file in removed}:
+        raise InvalidRequestError(f"A change cannot both keep and remove {both.pop()[0]}")
+    if gone := [manifest for manifest in change.regrouped if manifest not in state.files.by_manifest]:
+        raise ConflictError(f"Another writer replaced the manifest {gone[0].path}")
+    return Edits(list(removed), moved, unregistered)
 
 
 def _require_same_history(planned: BranchState, state: BranchState) -> None:
@@ -62,6 +68,5 @@ def _left_without_data(change: Change, state: BranchState, removed: dict[Content
     # A new file with an old sequence number is subject to equality deletes, but no position delete can name it yet.
     pinned = [file for file in change.added if file.content == Content.DATA and file.sequence is not None]
     needed |= attach(state.metadata, pinned, (d for d in suspects if d.content == Content.EQUALITY_DELETES)).deletes
-    # Removing a path that is registered twice would take both entries along in Java's eyes.
-    entries = state.registrations(suspects)
-    return [delete for delete in suspects if not any(entry in needed for entry in entries[delete.identity])]
+    entries = state.registrations(suspects)  # What is live twice is for a repair to settle.
+    return [delete for delete in suspects if delete not in needed and len(entries[delete.identity]) == 1]

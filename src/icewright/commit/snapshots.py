@@ -31,7 +31,8 @@ def commit(table: TableHandle, environment: Environment, change: Change, files: 
             (files, manifests),
         )
         publish(table, environment, change.planned_on.metadata, update)
-        return Committed(builder.snapshot_id, [file for file in builder.edits.removed if file.content != Content.DATA])
+        removed_deletes = [file for file in builder.edits.removed if file.content != Content.DATA]
+        return Committed(builder.snapshot_id, removed_deletes, len(builder.written))
 
 
 class _SnapshotBuilder:
@@ -42,14 +43,14 @@ class _SnapshotBuilder:
         self.snapshot_id = environment.new_snapshot_id()
         self.edits = Edits((), ())
         self._written_for: object = None
-        self._written: list[Manifest] = []
+        self.written: list[Manifest] = []
         self._copies: list[ContentFile] = []
 
     def propose(self, metadata: TableMetadata, attempt: Drafts) -> dict[str, Any]:
         planned = self._change.planned_on
         state = BranchState(metadata, planned.branch, planned.manifests)
         self.edits = edits_for(self._change, state)
-        leaving = {*self.edits.removed, *self.edits.moved_vectors}
+        leaving = {*self.edits.removed, *self.edits.moved_vectors, *self.edits.unregistered}
         touched = (
             [m for m, files in state.files.by_manifest.items() if not leaving.isdisjoint(files)] if leaving else []
         )
@@ -57,15 +58,15 @@ class _SnapshotBuilder:
             self._drafts.discard()
             self._write_manifests(state, touched, leaving)
             self._written_for = key
-        replaced = set(touched)
+        replaced = {*touched, *self._change.regrouped}
         others = [
             state.manifests.counted(metadata, m) for m in state.manifests.manifests(state.head) if m not in replaced
         ]
         kept = [manifest for manifest in others if manifest.may_have_live_files]
         counts = {
-            "manifests-created": len(self._written),
+            "manifests-created": len(self.written),
             "manifests-kept": len(kept),
-            "manifests-replaced": len(touched),
+            "manifests-replaced": len(replaced),
         }
         totals = summary(
             self._change.operation,
@@ -73,9 +74,10 @@ class _SnapshotBuilder:
             [*self._change.added, *self._copies],
             [*self.edits.removed, *self.edits.moved_vectors],
             {key: str(count) for key, count in counts.items()} | dict(self._change.summary),
+            self.edits.unregistered,
         )
         # Data manifests come first, as in Java's lists.
-        manifests = sorted([*self._written, *kept], key=lambda manifest: manifest.holds_deletes)
+        manifests = sorted([*self.written, *kept], key=lambda manifest: manifest.holds_deletes)
         return with_snapshot(metadata, self._snapshot(state, manifests, totals, attempt), state.branch)
 
     def _write_manifests(self, state: BranchState, touched: Sequence[Manifest], leaving: set[ContentFile]) -> None:
@@ -92,19 +94,24 @@ class _SnapshotBuilder:
         added = writer()
         for file in (*self._change.added, *self._copies):
             added.add(Status.ADDED, file)
-        self._written = added.finish()
+        self.written = added.finish()
         # Removals get manifests of their own, which the next commit drops, so that no later scan reads them.
-        removals = writer()
+        removals, unregistered = writer(), set(self.edits.unregistered)
         for manifest in touched:
             survivors = writer()
             whole = state.manifests.whole_entries(metadata, manifest)
             for entry, (file, record) in zip(state.files.by_manifest[manifest], whole, strict=True):
-                if entry in leaving:
-                    removals.add(Status.DELETED, file, record)
-                else:
+                if entry not in leaving:
                     survivors.add(Status.EXISTING, file, record)
-            self._written += survivors.finish()
-        self._written += removals.finish()
+                elif entry not in unregistered:
+                    removals.add(Status.DELETED, file, record)
+            self.written += survivors.finish()
+        self.written += removals.finish()
+        regrouped = writer()
+        entries = [entry for m in self._change.regrouped for entry in state.manifests.whole_entries(metadata, m)]
+        for file, record in sorted(entries, key=lambda entry: (entry[0].partition.order, entry[0].age)):
+            regrouped.add(Status.EXISTING, file, record)
+        self.written += regrouped.finish()
 
     def _snapshot(
         self, state: BranchState, manifests: Sequence[Manifest], totals: dict[str, str], attempt: Drafts

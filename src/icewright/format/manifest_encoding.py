@@ -59,13 +59,16 @@ class ManifestBuilder:
         self._container, self._version = ContainerWriter(schema, header, sync), version
         self._codec = _codec(json.dumps(schema["fields"][-1]["type"]))
         self._block: list[bytes] = []
+        self._block_bytes = 0
         self._files, self._rows = [0, 0, 0], [0, 0, 0]
         self._min_sequence: int | None = None
         self._partitions: dict[Partition, dict[str, Any]] = {}
 
-    @property
-    def size(self) -> int:
-        return self._container.size
+    def reaches(self, size: int) -> bool:
+        """Entries that wait for their block are compressed early only if they might tip the balance."""
+        if self._container.size + self._block_bytes >= size:
+            self._flush()
+        return self._container.size >= size
 
     def add(self, status: Status, file: ContentFile, record: bytes | None = None) -> None:
         """`record` is the file as an earlier manifest encoded it, with the metrics that `file` may lack."""
@@ -82,6 +85,7 @@ class ManifestBuilder:
         self._block.append(
             _entry_head(status, self._version, *numbers) + (record or self._codec.encode(self._file_record(file)))
         )
+        self._block_bytes += len(self._block[-1])
         if len(self._block) == _ENTRIES_PER_BLOCK:
             self._flush()
 
@@ -104,7 +108,7 @@ class ManifestBuilder:
 
     def _flush(self) -> None:
         self._container.write_block(self._block)
-        self._block = []
+        self._block, self._block_bytes = [], 0
 
     def _file_record(self, file: ContentFile) -> dict[str, Any]:
         record = {

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 from icewright.errors import InvalidRequestError
 from icewright.format.transforms import Transform
 from icewright.format.types import FieldPath, Primitive
-from icewright.format.values import Value
+from icewright.format.values import Value, is_nan, total_order
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,11 @@ class Partition:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_key", tuple(_comparable(value) for value in self.values))
+
+    @property
+    def order(self) -> tuple[Any, ...]:
+        """Sorts the partitions of a table by spec and values, nulls first and NaN last."""
+        return self.spec_id, *((0,) if v is None else (2,) if is_nan(v) else (1, total_order(v)) for v in self.values)
 
 
 def _comparable(value: Value) -> object:

@@ -31,6 +31,7 @@ def summary(
     added: Sequence[ContentFile],
     removed: Sequence[ContentFile],
     extra: Mapping[str, str],
+    unregistered: Sequence[ContentFile] = (),
 ) -> dict[str, str]:
     gained, lost = _tally(added), _tally(removed)
     numbers = {f"added-{key}": count for key, count in gained.items() if count}
@@ -38,6 +39,9 @@ def summary(
         if count:
             numbers[f"{'deleted' if key in ('data-files', 'records') else 'removed'}-{key}"] = count
     numbers["changed-partition-count"] = len({file.partition for file in (*added, *removed)})
+    if unregistered:
+        numbers["icewright.removed-registrations"] = len(unregistered)
+        lost += _tally(unregistered)
     for key in _TOTALLED:
         before = "0" if parent is None else str(parent.summary.get(f"total-{key}", ""))
         if before.isdecimal() and (total := int(before) + gained[key] - lost[key]) >= 0:

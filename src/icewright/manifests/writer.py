@@ -30,7 +30,7 @@ class ManifestWriter:
             sync = self._environment.randomness.randbytes(16)
             self._open[kind] = ManifestBuilder(self._metadata, *kind, self._snapshot_id, sync)
         self._open[kind].add(status, file, record)
-        if self._open[kind].size >= self._target_size:
+        if self._open[kind].reaches(self._target_size):
             self._write(self._open.pop(kind))
 
     def finish(self) -> list[Manifest]:

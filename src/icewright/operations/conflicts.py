@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pyroaring import BitMap64
 
-from icewright.commit.change import BranchState
+from icewright.commit.change import BranchState, Rule
 from icewright.errors import ConflictError
 from icewright.format.delete_scope import attach
 from icewright.format.files import Content, ContentFile, FileIdentity
@@ -74,3 +74,18 @@ class SameRowsAreDead:
         if delete.content != Content.EQUALITY_DELETES or self._pinned_at is None or delete.age <= self._pinned_at:
             return False
         return not self._repartitions or state.metadata.specs[delete.partition.spec_id].is_unpartitioned
+
+
+def keep_their_vectors(planned: BranchState, files: Sequence[ContentFile]) -> Rule:
+    """The data files stay live, and no other writer gives one a vector, of which a file may have only one."""
+
+    def rule(state: BranchState) -> None:
+        state.still_live(files)
+        paths = {file.path for file in files}
+        vectors = (
+            delete for delete in state.files.deletes if delete.is_vector and delete.referenced_data_file in paths
+        )
+        if new := not_among(vectors, planned.files.deletes):
+            raise ConflictError(f"Another writer added a deletion vector for {new[0].referenced_data_file}")
+
+    return rule

@@ -146,7 +146,7 @@ class Conditions:
         comparison = comparison if truth else comparison.opposite()
         if (evaluated := self._values(comparison.type, [*constants, *beside])) is None:
             return None
-        values = evaluated[: len(constants)]
+        values = evaluated[1 : 1 + len(constants)]
         if comparison.operator != "in" and any(value is None for value, _ in values):
             return NEVER
         if comparison.operator in ("in", "not in"):
@@ -173,7 +173,7 @@ class Conditions:
         """Each constant in the column's type, and whether that is exact. None if they compare in some other way."""
         name = sql_type(type_)
         # The typed null makes the list take the type in which the column and its constants are compared.
-        items = f"unnest([{expressions_text(self._engine, constants)}, NULL::{name}])"
+        items = f"unnest([NULL::{name}, {expressions_text(self._engine, constants)}])"
         _, batches = self._engine.query(
             f"SELECT typeof(c), c IS NULL, TRY_CAST(c AS {name}) v, v = c FROM (SELECT {items} c)"
         )

@@ -1,6 +1,6 @@
 """Equality deletes to dead positions, by one join for each set of key columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -36,6 +36,13 @@ def comparable(array: pa.Array) -> pa.Array:
     return array.cast(pa.binary()) if pa.types.is_string(array.type) else array
 
 
+def join_engine(reading: Reading) -> Engine:
+    engine = Engine(reading.pool.resources)
+    engine.keep_join_order()
+    engine.ignore_row_order()
+    return engine
+
+
 class Keys:
     """Reads the key columns of data files and delete files alike, each in its widest type."""
 
@@ -58,6 +65,19 @@ class Keys:
                 yield position, [comparable(column_at(batch, self._schema, path)) for path in self._paths]
 
 
+Tagger = Callable[[int, ContentFile, int, int], NDArray[np.int64]]
+"""From a file's number, the file, a first position and a row count, to one number for each row."""
+
+
+def _addresses(number: int, _: ContentFile, position: int, rows: int) -> NDArray[np.int64]:
+    first = (number << POSITION_BITS) + position
+    return np.arange(first, first + rows, dtype=np.int64)
+
+
+def _ages(_: int, file: ContentFile, __: int, rows: int) -> NDArray[np.int64]:
+    return np.full(rows, file.age, np.int64)
+
+
 class KeyJoin:
     """Each side is a stream of (keys, scope, tag). A scope is the number of a partition."""
 
@@ -77,7 +97,8 @@ class KeyJoin:
         """Positions of rows whose key was deleted after they were written. A file may come up more than once."""
         data = self._reach.data
         ages = np.array([file.age for file in data], np.int64)
-        self._register(engine)
+        engine.register("data", self._schema, lambda: self._batches(data, _addresses))
+        engine.register("deletes", self._schema, lambda: self._batches(self._reach.deletes, _ages))
         _, batches = engine.query(
             f"SELECT l.tag, r.latest FROM data l "
             f"JOIN (SELECT {self._columns}, max(tag) AS latest FROM deletes GROUP BY ALL) r ON {self._condition}"
@@ -88,13 +109,22 @@ class KeyJoin:
             for number, positions in split_by(addresses >> POSITION_BITS, addresses & ((1 << POSITION_BITS) - 1)):
                 yield data[number], positions
 
-    def _register(self, engine: Engine) -> None:
-        engine.register("data", self._schema, lambda: self._batches(self._reach.data))
-        engine.register("deletes", self._schema, lambda: self._batches(self._reach.deletes))
+    def matching_deletes(self, engine: Engine) -> list[ContentFile]:
+        """Those with a key that some older row has."""
+        deletes = self._reach.deletes
+        engine.register("data", self._schema, lambda: self._batches(self._reach.data, _ages))
+        engine.register("deletes", self._schema, lambda: self._batches(deletes, _addresses))
+        # Each key is reduced to its oldest row first, since a key that is upserted n times would give n squared pairs.
+        found = engine.execute(
+            f"WITH keys AS MATERIALIZED (FROM deletes), oldest AS ("
+            f"  SELECT {self._columns}, min(tag) AS age FROM data l SEMI JOIN keys r ON {self._condition} GROUP BY ALL"
+            f") SELECT l.tag >> {POSITION_BITS}, min(r.age) FROM keys l JOIN oldest r ON {self._condition} GROUP BY ALL"
+        )
+        return [deletes[number] for number, age in found if age < deletes[number].age]
 
-    def _batches(self, files: Sequence[ContentFile]) -> Iterator[pa.RecordBatch]:
+    def _batches(self, files: Sequence[ContentFile], tagger: Tagger) -> Iterator[pa.RecordBatch]:
         def read(run: list[tuple[int, ContentFile]]) -> list[pa.RecordBatch]:
-            batches = [batch for number, file in run for batch in self._tagged(number, file)]
+            batches = [batch for number, file in run for batch in self._tagged(number, file, tagger)]
             self._stage.advance(len(run))
             return [pa.concat_batches(batches)] if len(run) > 1 and batches else batches
 
@@ -107,12 +137,8 @@ class KeyJoin:
         for batches in pool.map(read, runs, weight=rows, window=window):
             yield from batches
 
-    def _tagged(self, number: int, file: ContentFile) -> Iterator[pa.RecordBatch]:
-        """A row of data is tagged with its address, and a deleted key with its sequence number."""
+    def _tagged(self, number: int, file: ContentFile, tagger: Tagger) -> Iterator[pa.RecordBatch]:
         for position, keys in self._keys.read(self._reading, file):
             rows = len(keys[0])
             scope = [np.full(rows, self._scopes[file.partition], np.int64)] if self._is_scoped else []
-            first = (number << POSITION_BITS) + position
-            is_data = file.content == Content.DATA
-            tags = np.arange(first, first + rows, dtype=np.int64) if is_data else np.full(rows, file.age, np.int64)
-            yield pa.RecordBatch.from_arrays([*keys, *scope, tags], schema=self._schema)
+            yield pa.RecordBatch.from_arrays([*keys, *scope, tagger(number, file, position, rows)], schema=self._schema)

@@ -32,10 +32,10 @@ def resolve(reading: Reading, reach: Reach, files: Collection[ContentFile] | Non
     stage = reading.pool.stage("Reading deletes", total)
 
     dead: DeadRows = defaultdict(BitMap64)
-    bitmaps = _vector_contents(reading, [vector for _, vector in vectors], stage)
+    bitmaps = vector_contents(reading, [vector for _, vector in vectors], stage)
     for file, vector in vectors:
         dead[file] |= bitmaps[vector]
-    for file, bitmap in _named_positions(reading, without_vector, position_files, stage):
+    for _, file, bitmap in position_file_contents(reading, without_vector, position_files, stage):
         dead[file] |= bitmap
     for file, bitmap in _matching_positions(reading, joins, stage):
         dead[file] |= bitmap
@@ -49,7 +49,7 @@ def _within(file: ContentFile, bitmap: BitMap64) -> BitMap64:
     return bitmap
 
 
-def _vector_contents(reading: Reading, vectors: list[ContentFile], stage: Stage) -> dict[ContentFile, BitMap64]:
+def vector_contents(reading: Reading, vectors: list[ContentFile], stage: Stage) -> dict[ContentFile, BitMap64]:
     def read(in_one_file: list[ContentFile]) -> dict[ContentFile, BitMap64]:
         reading.count_open(Content.POSITION_DELETES)
         stage.advance(len(in_one_file))
@@ -60,16 +60,17 @@ def _vector_contents(reading: Reading, vectors: list[ContentFile], stage: Stage)
     }
 
 
-def _named_positions(
+def position_file_contents(
     reading: Reading, data: list[ContentFile], deletes: list[ContentFile], stage: Stage
-) -> Iterator[tuple[ContentFile, BitMap64]]:
+) -> Iterator[tuple[ContentFile, ContentFile, BitMap64]]:
+    """Each delete file with each of the data files that it names and applies to, and the positions."""
     by_path = defaultdict(list)
     for file in data if deletes else ():
         by_path[file.path].append(file)
     contents = reading.pool.map(lambda delete: read_position_file(reading.open(delete, whole=True)), deletes)
     for delete, named in zip(deletes, contents, strict=True):
         for path, bitmap in named.items():
-            yield from ((file, bitmap) for file in by_path.get(path, ()) if position_delete_applies(delete, file))
+            yield from ((delete, f, bitmap) for f in by_path.get(path, ()) if position_delete_applies(delete, f))
         stage.advance(1)
 
 
@@ -79,12 +80,9 @@ def _matching_positions(
     if not joins:
         return
     # A table without equality deletes does not pay for loading DuckDB.
-    from icewright.scan.engine import Engine
-    from icewright.scan.equality import KeyJoin
+    from icewright.scan.equality import KeyJoin, join_engine
 
-    with Engine(reading.pool.resources) as engine:
-        engine.keep_join_order()
-        engine.ignore_row_order()
+    with join_engine(reading) as engine:
         for key_set, key_reach in joins.items():
             for file, positions in KeyJoin(reading, key_set, key_reach, stage).dead_positions(engine):
                 yield file, bitmap_of(positions)

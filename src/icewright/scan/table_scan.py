@@ -97,7 +97,8 @@ class TableScan:
             lines.append(f"Position deletes: {' and '.join(kinds)}")
         for key_set, join in reach.key_sets.items():
             keys = ", ".join(map(dotted_name, key_paths(self.reading.metadata, key_set.ids)))
-            deletes = f"{counted(len(join.deletes), 'delete file')} of {counted(sum(f.record_count for f in join.deletes), 'key')}"
+            rows = sum(file.record_count for file in join.deletes)
+            deletes = f"{counted(len(join.deletes), 'delete file')} of {counted(rows, 'key')}"
             scope = "across partitions" if key_set.is_global else "within each partition"
             data = counted(len(join.data), "data file")
             lines.append(f"Equality delete join on ({keys}), {scope}: {deletes} against {data}")

@@ -36,6 +36,7 @@ def _trino_optimize(session: Session, table: Table, arguments: Arguments) -> Row
 
 _TRINO: dict[str, tuple[Sequence[str], Callable[[Session, Table, Arguments], Rows]]] = {
     "optimize": (("file_size_threshold",), _trino_optimize),
+    "optimize_manifests": ((), procedures.rewrite_manifests),
 }
 
 

@@ -9,7 +9,7 @@ from icewright.statements.cursor import Cursor
 from icewright.statements.result import Rows
 from icewright.statements.session import Session
 from icewright.table import Table
-from icewright.units import parse_choice
+from icewright.units import parse_choice, parse_switch
 
 Arguments = dict[str, Any]
 
@@ -47,7 +47,40 @@ def rewrite_data_files(session: Session, table: Table, arguments: Arguments) -> 
     )
 
 
+def rewrite_position_delete_files(session: Session, table: Table, arguments: Arguments) -> Rows:
+    result = table.rewrite_position_deletes(where=arguments.get("where"), options=_options(arguments), **session.run)
+    return _row_of(
+        result, "rewritten_delete_files_count", "added_delete_files_count", "rewritten_bytes_count", "added_bytes_count"
+    )
+
+
+def rewrite_manifests(session: Session, table: Table, arguments: Arguments) -> Rows:
+    if "sort_by" in arguments:
+        raise InvalidRequestError("sort_by is not supported: manifests are clustered by all partition fields, in order")
+    result = table.rewrite_manifests(spec_id=arguments.get("spec_id"), **session.run)
+    return _row_of(result, "rewritten_manifests_count", "added_manifests_count")
+
+
+def remove_dangling_deletes(session: Session, table: Table, arguments: Arguments) -> Rows:
+    exact = parse_switch(arguments.get("exact", False), "exact")
+    return _row_of(table.remove_dangling_deletes(exact=exact, **session.run), "removed_delete_files_count")
+
+
+def convert_equality_deletes(session: Session, table: Table, arguments: Arguments) -> Rows:
+    result = table.convert_equality_deletes(where=arguments.get("where"), **session.run)
+    return _row_of(result, "converted_delete_files_count", "added_delete_files_count")
+
+
+def repair_duplicates(session: Session, table: Table, arguments: Arguments) -> Rows:
+    return _row_of(table.repair_duplicates(keep=arguments.get("keep"), **session.run), "removed_registrations_count")
+
+
 PROCEDURES = {
+    "rewrite_position_delete_files": Procedure(("options", "where"), rewrite_position_delete_files),
+    "rewrite_manifests": Procedure(("use_caching", "spec_id", "sort_by"), rewrite_manifests),
+    "remove_dangling_deletes": Procedure(("exact",), remove_dangling_deletes),
+    "convert_equality_deletes": Procedure(("where",), convert_equality_deletes),
+    "repair_duplicates": Procedure(("keep",), repair_duplicates),
     "rewrite_data_files": Procedure(("strategy", "sort_order", "options", "where", "branch"), rewrite_data_files),
 }
 

@@ -11,7 +11,7 @@ from icewright.commit.edits import edits_for
 from icewright.datafiles.fanout import require_sources
 from icewright.datafiles.writer import FileSpec
 from icewright.errors import AccessError, ConflictError, IcewrightError
-from icewright.format.files import Content, ContentFile
+from icewright.format.files import Content, ContentFile, FileIdentity
 from icewright.format.metadata import TableMetadata
 from icewright.format.partitioning import Partition
 from icewright.format.predicates import compared_ids
@@ -21,8 +21,10 @@ from icewright.operations.compact.plan import Group, plan
 from icewright.operations.compact.result import CompactResult, GroupSummary
 from icewright.operations.compact.rewrite import rewrite, work_in
 from icewright.operations.compact.settings import CompactRequest, Settings
-from icewright.operations.conflicts import SameRowsAreDead
+from icewright.operations.conflicts import SameRowsAreDead, not_among
 from icewright.operations.context import Context
+from icewright.operations.deletes.dangling import dangling_in, remove_deletes
+from icewright.operations.duplicates import duplicates_in, guard
 from icewright.operations.results import file_counts
 from icewright.operations.selection import file_predicate
 from icewright.storage.drafts import Drafts
@@ -31,6 +33,7 @@ from icewright.workers.threads import started
 
 _log = logging.getLogger(__name__)
 _MEMORY_PER_GROUP = 512 * MIB
+_REPLANS = 2
 
 
 @dataclass
@@ -48,7 +51,12 @@ def compact(context: Context, request: CompactRequest) -> CompactResult:
     settings.output_spec.require_writable()
     predicate = file_predicate(context, metadata, request.where)
     state = context.state(metadata, request.branch, compared_ids(predicate) | _float_ids(metadata))
-    files = list(filter(Pruner(metadata, predicate).may_match, state.files.data))
+    if (guarded := guard(context, state, request.on_duplicates, request.dry_run)) is None:
+        return compact(context, request)
+    state, skipped = guarded
+    files = [
+        file for file in filter(Pruner(metadata, predicate).may_match, state.files.data) if file.identity not in skipped
+    ]
     chosen = plan(context.reading(metadata), state, files, settings)
     for spec_id in {file.partition.spec_id for group in chosen.groups for file in group.files}:
         metadata.specs[spec_id].require_writable()
@@ -59,7 +67,10 @@ def compact(context: Context, request: CompactRequest) -> CompactResult:
         tally = _estimate(state, chosen.groups, settings)
     else:
         tally = _Compaction(context, state, settings, spec).run(chosen.groups)
+    if settings.removes_dangling:
+        tally.removed_deletes += _remove_dangling(context, state, skipped, tally, request.dry_run)
     before = [*state.files.data, *state.files.deletes]
+    was_there = not_among(tally.removed_deletes, not_among(tally.removed_deletes, state.files.deletes))
     return CompactResult(
         len(tally.rewritten),
         len(tally.added),
@@ -69,10 +80,29 @@ def compact(context: Context, request: CompactRequest) -> CompactResult:
         context.committed_ids[-1] if context.committed_ids else None,
         request.dry_run,
         file_counts(before),
-        file_counts([*before, *tally.added], less=[*tally.rewritten, *tally.removed_deletes]),
+        file_counts([*before, *tally.added], less=[*tally.rewritten, *was_there]),
         tuple(_summary(metadata, group) for group in chosen.groups),
         chosen.why_empty,
     )
+
+
+def _remove_dangling(
+    context: Context, planned: BranchState, skipped: frozenset[FileIdentity], tally: _Tally, dry_run: bool
+) -> list[ContentFile]:
+    if dry_run:
+        return not_among(dangling_in(context, planned, skipped), tally.removed_deletes)
+    state, replans = planned, 0
+    while True:
+        if tally.rewritten or replans:
+            state = replace(planned, metadata=context.load())
+            skipped = frozenset(duplicates_in(state))
+        try:
+            if dangling := dangling_in(context, state, skipped):
+                remove_deletes(context, state, dangling)
+            return dangling
+        except ConflictError:  # Java's writers drop old deletes as they go, which should not fail a whole compaction.
+            if (replans := replans + 1) > _REPLANS:
+                raise
 
 
 def _float_ids(metadata: TableMetadata) -> set[int]:

@@ -20,6 +20,7 @@ class CompactRequest:
     branch: str = MAIN
     options: Mapping[str, object] | None = None
     dry_run: bool = False
+    on_duplicates: str = "repair"
 
 
 def target_file_size(metadata: TableMetadata) -> int:
@@ -37,6 +38,7 @@ class Settings:
     max_failed_commits: int
     verifies_content: bool
     splices: bool
+    removes_dangling: bool
 
     @classmethod
     def parse(cls, request: CompactRequest, metadata: TableMetadata) -> "Settings":
@@ -61,6 +63,7 @@ class Settings:
             options.integer("partial-progress.max-failed-commits", sizing.max_commits, minimum=0),
             parse_choice(request.verify, "verify", ("counts", "content")) == "content",
             request.splice,
+            options.switch("remove-dangling-deletes", True),
         )
         options.refuse_others()
         return settings

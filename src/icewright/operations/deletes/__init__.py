@@ -1,0 +1,1 @@
+"""Upkeep of delete files, which rewrites no data."""

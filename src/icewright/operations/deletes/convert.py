@@ -1,0 +1,81 @@
+"""Equality deletes replaced by the positions of the rows that they match."""
+
+from dataclasses import dataclass, replace
+
+from icewright.commit.change import Change
+from icewright.format.delete_scope import attach
+from icewright.format.files import Content, ContentFile
+from icewright.format.predicates import compared_ids
+from icewright.format.pruning import Pruner
+from icewright.operations.conflicts import keep_their_vectors
+from icewright.operations.context import Context
+from icewright.operations.deletes.writing import superseded, write_dead_rows
+from icewright.operations.duplicates import guard
+from icewright.operations.results import FileCounts, file_counts
+from icewright.operations.selection import file_predicate
+from icewright.scan.resolve import resolve
+
+
+@dataclass(frozen=True)
+class ConvertResult:
+    converted_delete_files_count: int
+    added_delete_files_count: int
+    added_bytes_count: int
+    remaining_equality_delete_files_count: int
+    snapshot_id: int | None
+    dry_run: bool
+    before: FileCounts
+    after: FileCounts
+
+
+def convert_equality_deletes(
+    context: Context, where: str | None, branch: str, on_duplicates: str, dry_run: bool
+) -> ConvertResult:
+    metadata = context.load(to_change=not dry_run)
+    predicate = file_predicate(context, metadata, where)
+    state = context.state(metadata, branch, compared_ids(predicate))
+    if (guarded := guard(context, state, on_duplicates, dry_run)) is None:
+        return convert_equality_deletes(context, where, branch, on_duplicates, dry_run)
+    state, skipped = guarded
+    data, deletes, pruner = state.files.data, state.files.deletes, Pruner(metadata, predicate)
+
+    equality = [delete for delete in deletes if delete.content == Content.EQUALITY_DELETES]
+    positional = [delete for delete in deletes if delete.content != Content.EQUALITY_DELETES]
+    entangled = attach(metadata, data, (delete for delete in positional if delete.identity in skipped)).counts
+    excluded = [file for file in data if file.identity in skipped or file in entangled or not pruner.may_match(file)]
+    staying = attach(metadata, excluded, equality).deletes
+    converted = [
+        delete
+        for delete in equality
+        if delete not in staying and delete.identity not in skipped and pruner.may_match(replace(delete, metrics={}))
+    ]
+    reading, by_keys = context.reading(metadata), attach(metadata, data, converted)
+    matched = resolve(reading, by_keys)
+    by_position = attach(metadata, matched, positional)
+    known = resolve(reading, by_position)
+    dead = {
+        f: rows | known[f] if f in known else rows for f, rows in matched.items() if f not in known or rows - known[f]
+    }
+    removed = [*converted, *superseded(by_position, list(dead))]
+
+    snapshot_id = None
+    added = [
+        ContentFile(Content.POSITION_DELETES, "", "", f.partition, len(rows), 2 * len(rows)) for f, rows in dead.items()
+    ]
+    if converted and not dry_run:
+        with context.drafts() as drafts:
+            added = write_dead_rows(context, metadata, drafts, dead)
+            # A Java compaction under way looks for new position deletes only in `delete` and `overwrite` snapshots.
+            # Under the name `replace` it would miss these, commit, and bring the rows back.
+            change = Change("delete", state, added, removed, [keep_their_vectors(state, list(by_keys.counts))])
+            snapshot_id = context.commit(change, drafts).snapshot_id
+    return ConvertResult(
+        len(converted),
+        len(added),
+        sum(file.stored_size for file in added),
+        len(equality) - len(converted),
+        snapshot_id,
+        dry_run,
+        file_counts([*data, *deletes]),
+        file_counts([*data, *deletes, *added], less=removed),
+    )

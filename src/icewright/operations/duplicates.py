@@ -1,0 +1,141 @@
+"""Files that are live twice. Their rows appear twice, and a rewrite would make that permanent."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from pyroaring import BitMap64
+
+from icewright.commit.change import BranchState, Change
+from icewright.errors import ConflictError, DamagedTableError
+from icewright.format.delete_scope import attach
+from icewright.format.files import Content, ContentFile, FileIdentity
+from icewright.operations.context import Context
+from icewright.scan.resolve import resolve
+from icewright.units import counted, parse_choice
+
+_log = logging.getLogger(__name__)
+_NAMED = 5
+
+Duplicates = dict[FileIdentity, list[ContentFile]]
+"""The entries of each such file, oldest first."""
+
+
+@dataclass(frozen=True)
+class RepairResult:
+    removed_registrations_count: int
+    snapshot_id: int | None
+    dry_run: bool
+    files: tuple[str, ...]
+    vanished_rows_count: int
+    """Rows that were visible and no longer are. Only an explicit `keep` allows any."""
+    returned_rows_count: int
+
+
+class Guarded(NamedTuple):
+    state: BranchState
+    skipped: frozenset[FileIdentity] = frozenset()
+    """Files that the operation must leave alone."""
+
+
+def duplicates_in(state: BranchState) -> Duplicates:
+    first: dict[FileIdentity | str, ContentFile] = {}
+    found: Duplicates = defaultdict(list)
+    for file in (*state.files.data, *state.files.deletes):
+        if (earlier := first.setdefault(file.identity if file.is_vector else file.path, file)) is not file:
+            found[earlier.identity] += [file] if earlier.identity in found else [earlier, file]
+    # Of two that are equally old, the one that was there first has the row ids that readers know.
+    return {
+        identity: sorted(entries, key=lambda f: (f.age, f.file_sequence or 0)) for identity, entries in found.items()
+    }
+
+
+def guard(context: Context, state: BranchState, on_duplicates: str, dry_run: bool) -> Guarded | None:
+    """What every operation calls before it plans. None means that a repair was committed: load the table again."""
+    mode = parse_choice(on_duplicates, "on_duplicates", ("repair", "fail", "skip"))
+    if not (duplicates := duplicates_in(state)):
+        return Guarded(state)
+    found = f"{counted(len(duplicates), 'file')} registered more than once: {_listed(duplicates)}"
+    if mode == "fail":
+        raise DamagedTableError(f"The table has {found}. Run repair-duplicates.")
+    if mode == "skip":
+        _log.warning("Leaving alone %s", found)
+        return Guarded(state, frozenset(duplicates))
+    result = repair(context, state, None, dry_run)
+    if dry_run:
+        _log.warning("Would first repair %s", found)
+        return Guarded(replace(state, ignored=set(_extras(duplicates, 0))))
+    _log.warning("Repaired %s. That is snapshot %s, in which each is there once.", found, result.snapshot_id)
+    return None
+
+
+def repair(context: Context, state: BranchState, keep: str | None, dry_run: bool) -> RepairResult:
+    """Without `keep`, the oldest entry stays, provided that this only removes extra copies of rows."""
+    kept_at = -1 if keep and parse_choice(keep, "keep", ("lowest", "highest")) == "highest" else 0
+    planned = duplicates_in(state)
+    effect = 0, 0
+    extras: list[ContentFile] = []
+
+    def unregistered(current: BranchState) -> Sequence[ContentFile]:
+        nonlocal effect, extras
+        found = current.registrations(entries[0] for entries in planned.values())
+        for identity, entries in planned.items():
+            if all(entry.age != entries[kept_at].age for entry in found.get(identity, ())):
+                raise ConflictError(f"Another writer removed the entry of {identity[0]} that was to be kept")
+        extras = _extras({key: each for key, each in duplicates_in(current).items() if key in planned}, kept_at)
+        if not extras:
+            raise ConflictError("Another writer has repaired the table")
+        effect = _effect_on_rows(context, current, extras)
+        if keep is None and any(effect):
+            raise DamagedTableError(
+                f"The table has {counted(len(planned), 'file')} registered more than once: {_listed(planned)}. "
+                f"Keeping the oldest entry of each would make {counted(effect[0], 'visible row')} vanish and "
+                f"{counted(effect[1], 'deleted row')} return, so nothing was changed. Decide with "
+                "repair-duplicates --keep lowest or --keep highest; with --dry-run each shows its effect."
+            )
+        return extras
+
+    snapshot_id = None
+    if planned and dry_run:
+        unregistered(state)
+    elif planned:
+        with context.drafts() as drafts:
+            snapshot_id = context.commit(Change("delete", state, unregistered=unregistered), drafts).snapshot_id
+    return RepairResult(len(extras), snapshot_id, dry_run, tuple(dict.fromkeys(key[0] for key in planned)), *effect)
+
+
+def repair_duplicates(context: Context, keep: str | None, branch: str, dry_run: bool) -> RepairResult:
+    return repair(context, context.state(context.load(to_change=not dry_run), branch), keep, dry_run)
+
+
+def _extras(duplicates: Duplicates, kept_at: int) -> list[ContentFile]:
+    return [entry for entries in duplicates.values() for entry in entries if entry is not entries[kept_at]]
+
+
+def _listed(duplicates: Duplicates) -> str:
+    paths = [identity[0] for identity in duplicates]
+    return ", ".join(paths[:_NAMED]) + (f" and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else "")
+
+
+def _effect_on_rows(context: Context, state: BranchState, extras: Sequence[ContentFile]) -> tuple[int, int]:
+    """How many physical rows would vanish without these entries, and how many would return."""
+    metadata, data, deletes, dropped = state.metadata, state.files.data, state.files.deletes, set(extras)
+    reached = attach(metadata, data, (file for file in extras if file.content != Content.DATA)).counts
+    paths = {file.path for file in (*reached, *extras) if file.content == Content.DATA}
+    affected = [file for file in data if file.path in paths]
+
+    def hidden(files: Sequence[ContentFile], by: Sequence[ContentFile]) -> dict[str, BitMap64]:
+        """The rows of each path that none of its entries shows."""
+        dead, found = resolve(context.reading(metadata), attach(metadata, files, by)), {}
+        for file in files:
+            positions = dead.get(file, BitMap64())
+            found[file.path] = positions if file.path not in found else found[file.path] & positions
+        return found
+
+    before = hidden(affected, deletes)
+    after = hidden([f for f in affected if f not in dropped], [f for f in deletes if f not in dropped])
+    return sum(len(after[path] - before[path]) for path in paths), sum(
+        len(before[path] - after[path]) for path in paths
+    )
