@@ -1,14 +1,16 @@
 """The public `Table`: one short method per operation."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import date, timedelta
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from icewright.catalogs.base import TableHandle
 from icewright.catalogs.locate import locate
-from icewright.format.metadata import MAIN
+from icewright.format.metadata import MAIN, TableMetadata
+from icewright.operations.check.problems import CheckResult
+from icewright.operations.check.run import check
 from icewright.operations.compact.result import CompactResult
 from icewright.operations.compact.run import compact
 from icewright.operations.compact.settings import CompactRequest
@@ -19,6 +21,11 @@ from icewright.operations.deletes.rewrite import RewriteDeletesResult, rewrite_p
 from icewright.operations.duplicates import RepairResult, repair_duplicates
 from icewright.operations.fingerprint import Fingerprint, fingerprint
 from icewright.operations.manifests import RewriteManifestsResult, rewrite_manifests
+from icewright.operations.reclaim.expire import ExpireRequest, ExpireResult, expire_snapshots
+from icewright.operations.reclaim.orphans import OrphansResult, remove_orphans
+from icewright.operations.rollback import RollbackResult, rollback
+from icewright.operations.rows.result import RowsResult
+from icewright.operations.upgrade import UpgradeResult, upgrade
 from icewright.runtime.environment import Environment
 from icewright.runtime.progress import ProgressCallback
 from icewright.runtime.resources import Resources
@@ -27,7 +34,9 @@ from icewright.storage.local import LocalStorage
 if TYPE_CHECKING:
     from pyiceberg.table import Table as PyIcebergTable
 
+    from icewright.operations.rows.statement import RowChange
     from icewright.operations.scanning import Scan
+    from icewright.query.names import Names
 
 
 class RunOptions(TypedDict, total=False):
@@ -37,6 +46,20 @@ class RunOptions(TypedDict, total=False):
     memory_limit: int | str | None
     temp_dir: str | os.PathLike[str] | None
     progress: ProgressCallback | None
+
+
+class ChangeOptions(RunOptions, total=False):
+    """Keyword arguments of the methods that change rows. `tables` names others for their queries, as in `sql`."""
+
+    tables: Mapping[str, Any] | None
+    on_duplicates: str
+    branch: str
+    dry_run: bool
+
+
+Moment = str | int | date | timedelta
+"""A time, or an age counted back from now. A number is milliseconds since 1970, and a time without a zone is UTC."""
+UPSERT = "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
 
 
 class Table:
@@ -139,7 +162,7 @@ class Table:
         select: str | Sequence[str] | None = None,
         where: str | None = None,
         snapshot: int | str | None = None,
-        as_of: str | int | date | timedelta | None = None,
+        as_of: Moment | None = None,
         limit: int | None = None,
         equality_deletes: str = "join",
         **run: Unpack[RunOptions],
@@ -156,6 +179,131 @@ class Table:
         with self._running(**run) as context:
             return fingerprint(context, snapshot, against_parent)
 
+    def append(
+        self,
+        rows: Any,
+        *,
+        tables: Mapping[str, Any] | None = None,
+        branch: str = MAIN,
+        dry_run: bool = False,
+        **run: Unpack[RunOptions],
+    ) -> RowsResult:
+        """Add rows, matching their columns by name. A column that they lack gets its default.
+
+        Rows are Arrow data, a data frame, a list of dicts, a table, a Parquet, CSV or JSON Lines file, or a query over
+        `tables`.
+        """
+        return self.insert(rows, tables=tables, branch=branch, dry_run=dry_run, **run)
+
+    def insert(
+        self,
+        rows: Any,
+        *,
+        columns: Sequence[str] | None = None,
+        tables: Mapping[str, Any] | None = None,
+        branch: str = MAIN,
+        dry_run: bool = False,
+        **run: Unpack[RunOptions],
+    ) -> RowsResult:
+        """Like `append`. With `columns`, the values of each row go to those columns in order."""
+        from icewright.operations.rows import calls, statement
+        from icewright.operations.rows.run import insert
+
+        names = _names(tables)
+        with self._running(**run) as context:
+            return insert(
+                context, statement.Insertion(f"FROM {calls.source_sql(names, rows)}", columns), names, branch, dry_run
+            )
+
+    def delete(self, where: str, **options: Unpack[ChangeOptions]) -> RowsResult:
+        """Delete the rows for which a SQL condition is true."""
+        from icewright.operations.rows import calls
+
+        return self._change(lambda *_: calls.deletion(where), **options)
+
+    def update(
+        self, values: Mapping[str, Any], *, where: str | None = None, **options: Unpack[ChangeOptions]
+    ) -> RowsResult:
+        """Set columns. A string is a SQL expression, so a text is written with its quotes: `{"status": "'paid'"}`."""
+        from icewright.operations.rows import calls
+
+        return self._change(lambda metadata, _: calls.update(metadata.schema, values, where), **options)
+
+    def merge(
+        self, source: Any, *, on: str | Sequence[str], clauses: str = UPSERT, **options: Unpack[ChangeOptions]
+    ) -> RowsResult:
+        """MERGE INTO this table, called `t`, USING rows as for `append`, called `s`. `on` is SQL, or key columns."""
+        from icewright.operations.rows import calls
+
+        return self._change(
+            lambda m, names: calls.merger(m.schema, calls.source_sql(names, source), on, clauses), **options
+        )
+
+    def upsert(self, rows: Any, *, on: Sequence[str] | None = None, **options: Unpack[ChangeOptions]) -> RowsResult:
+        """Replace the rows that have the same identifier fields, or the same `on` columns, and add the others."""
+        from icewright.operations.rows import calls
+
+        def change(metadata: TableMetadata, names: "Names") -> "RowChange":
+            keys = on or calls.identifier_names(metadata)
+            return calls.merger(metadata.schema, calls.source_sql(names, rows), keys, UPSERT, unique=True)
+
+        return self._change(change, **options)
+
+    def expire_snapshots(
+        self,
+        *,
+        older_than: Moment | None = None,
+        retain_last: int | None = None,
+        snapshot_ids: Sequence[int] = (),
+        linear_history: bool = False,
+        writer_grace: str | timedelta = "7d",
+        dry_run: bool = False,
+        **run: Unpack[RunOptions],
+    ) -> ExpireResult:
+        """Drop the snapshots that retention no longer keeps, and erase for good the files that only they need."""
+        request = ExpireRequest(older_than, retain_last, snapshot_ids, linear_history, writer_grace, dry_run)
+        with self._running(**run) as context:
+            return expire_snapshots(context, request)
+
+    def remove_orphans(
+        self, *, older_than: Moment = "3d", allow_recent: bool = False, dry_run: bool = False, **run: Unpack[RunOptions]
+    ) -> OrphansResult:
+        """Erase for good the files in the table's location that nothing in the table names."""
+        with self._running(**run) as context:
+            return remove_orphans(context, older_than, allow_recent, dry_run)
+
+    def rollback(
+        self, *, to_snapshot: int | str, yes: bool = False, branch: str = MAIN, dry_run: bool = False
+    ) -> RollbackResult:
+        """Move a branch back to an ancestor. If that discards changes to rows, it needs `yes`."""
+        with self._running() as context:
+            return rollback(context, to_snapshot, yes, branch, dry_run)
+
+    def check(self, *, deep: bool = False, **run: Unpack[RunOptions]) -> CheckResult:
+        """Look for damage. It is returned, not raised. With `deep`, every live file is read."""
+        with self._running(**run) as context:
+            return check(context, deep)
+
+    def upgrade(self, *, format_version: int | str, dry_run: bool = False) -> UpgradeResult:
+        """Raise the format version. This cannot be undone, and every reader of the table must support the new one."""
+        with self._running() as context:
+            return upgrade(context, format_version, dry_run)
+
+    def _change(
+        self,
+        statement: "Callable[[TableMetadata, Names], RowChange]",
+        tables: Mapping[str, Any] | None = None,
+        on_duplicates: str = "repair",
+        branch: str = MAIN,
+        dry_run: bool = False,
+        **run: Unpack[RunOptions],
+    ) -> RowsResult:
+        from icewright.operations.rows.run import change_rows
+
+        names = _names(tables)
+        with self._running(**run) as context:
+            return change_rows(context, statement(context.load(), names), names, branch, on_duplicates, dry_run)
+
     def _running(
         self,
         threads: int | None = None,
@@ -170,3 +318,13 @@ def open_table(table: "str | os.PathLike[str] | PyIcebergTable", *, catalog: str
     """A table by its name in a catalog, by its directory or metadata file, or from PyIceberg's object for it."""
     environment = Environment()
     return Table(locate(table, catalog, LocalStorage(), environment), environment)
+
+
+def handle_of(table: Any, catalog: str | None) -> TableHandle:
+    return (table if isinstance(table, Table) else open_table(table, catalog=catalog))._handle
+
+
+def _names(tables: Mapping[str, Any] | None) -> "Names":
+    from icewright.query.names import Names
+
+    return Names(tables or {}, None, handle_of)

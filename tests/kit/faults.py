@@ -45,7 +45,7 @@ class WatchedStorage:
 
     def __getattr__(self, name):
         attribute = getattr(self._storage, name)
-        if name == "canonical" or not callable(attribute):
+        if name in ("canonical", "concurrently") or not callable(attribute):
             return attribute
         return lambda *arguments: self._calls.make(name, attribute, *arguments)
 
@@ -84,13 +84,22 @@ def watched(table, calls):
     return Table(Handle(handle, **methods), replayable())
 
 
-def racing(table, *writers):
-    """The same table, where each writer in turn commits just before one of our attempts to."""
-    handle, pending = table._handle, list(writers)
+def racing(table, *writers, early=False):
+    """The same table, where each writer in turn commits just before one of our attempts to.
+
+    With `early`, a writer commits before the attempt has loaded the table, and otherwise before its swap.
+    """
+    handle, pending, loads = table._handle, list(writers), []
+
+    def load():
+        loads.append(None)
+        if early and pending and len(loads) > 1:
+            pending.pop(0)()
+        return handle.load()
 
     def swap(*arguments):
-        if pending:
+        if pending and not early:
             pending.pop(0)()
         return handle.swap(*arguments)
 
-    return Table(Handle(handle, swap=swap), replayable())
+    return Table(Handle(handle, load=load, swap=swap), replayable())

@@ -35,6 +35,13 @@ def _number(path: str) -> int:
     return int(match[1])
 
 
+def stale_hint(storage: Storage, current_path: str) -> str | None:
+    """The path of a file-system table's hint, if it names another version than the current one."""
+    parent, _, name = current_path.rpartition("/")
+    hint = _read_hint(storage, parent.rpartition("/")[0]) if _NUMBERED.fullmatch(name) else ""
+    return f"{parent}/{_HINT}" if hint and hint != str(_number(name)) and not hint.endswith(name) else None
+
+
 class FileSystemTable:
     def __init__(self, storage: Storage, directory: str) -> None:
         self.name, self.storage = directory, storage

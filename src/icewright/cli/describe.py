@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from icewright.operations.fingerprint import Fingerprint
     from icewright.operations.manifests import RewriteManifestsResult
     from icewright.operations.results import FileCounts
+    from icewright.operations.upgrade import UpgradeResult
 
 _GROUPS_SHOWN = 20
 
@@ -108,6 +109,13 @@ def repair(result: "RepairResult") -> Iterator[str]:
     if result.vanished_rows_count or result.returned_rows_count:
         yield f"Visible rows that vanish: {result.vanished_rows_count:,}. Deleted rows that return: {result.returned_rows_count:,}."
     yield ending(result.snapshot_id, result.dry_run)
+
+
+def upgrade(result: "UpgradeResult") -> Iterator[str]:
+    if result.format_version == result.previous_format_version:
+        yield f"The table already has format version {result.format_version}."
+    else:
+        yield f"{did('Upgraded', result)} the format from version {result.previous_format_version} to {result.format_version}."
 
 
 def listed(paths: Sequence[str]) -> Iterator[str]:

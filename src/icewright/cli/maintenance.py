@@ -167,3 +167,17 @@ def repair_duplicates(
             keep=keep, branch=branch, dry_run=dry_run, **run
         )
     report(result, as_json, describe.repair)
+
+
+@commands.command()
+def upgrade(
+    table: flags.TableName,
+    format_version: Annotated[str, typer.Option(metavar="2|3", help="Every reader of the table must support it.")],
+    dry_run: flags.DryRun = False,
+    catalog: flags.Catalog = None,
+    as_json: flags.Json = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Raise a table's format version, for good."""
+    result = icewright.open_table(table, catalog=catalog).upgrade(format_version=format_version, dry_run=dry_run)
+    report(result, as_json, describe.upgrade)

@@ -17,6 +17,7 @@ Catalog = Annotated[
     str | None, typer.Option("--catalog", metavar="NAME", help="The catalog, as configured in .pyiceberg.yaml.")
 ]
 Branch = Annotated[str, typer.Option("--branch", metavar="NAME", help="The branch to change.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Erase files without asking.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and change nothing.")]
 FileFilter = Annotated[
     str | None, typer.Option("--where", metavar="SQL", help="Only files that may hold rows meeting this condition.")

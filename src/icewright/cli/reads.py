@@ -73,6 +73,9 @@ def sql(
     ] = None,
     output: Output = None,
     equality_deletes: Method = "join",
+    branch: flags.Branch = "main",
+    dry_run: flags.DryRun = False,
+    yes: flags.Yes = False,
     catalog: flags.Catalog = None,
     threads: flags.Threads = None,
     memory_limit: flags.MemoryLimit = None,
@@ -89,7 +92,9 @@ def sql(
     tables = flags.pairs(table, "--table", "NAME=TABLE")
     with ExitStack() as stack:
         with run_options(threads, memory_limit, temp_dir) as run:
-            session, rows = stack.enter_context(executing(text, tables, catalog, equality_deletes, run))
+            session, rows = stack.enter_context(
+                executing(text, tables, catalog, equality_deletes, branch, dry_run, run)
+            )
             written = None if output is None else export(*rows, output, session.resources)
         if output is None or written is None:
             show_rows(*rows, as_json)

@@ -22,6 +22,8 @@ def converter(stored: pa.DataType, type_: Primitive) -> Converter | None:
     if t.is_dictionary(stored):
         inner = converter(stored.value_type, type_)
         return None if inner is None else lambda array: inner(array.dictionary_decode())
+    if type_.kind == "uuid" and t.is_string(stored):
+        return _parsed_uuids
     if t.is_timestamp(target) and (t.is_timestamp(stored) or t.is_date32(stored)):
         return lambda array: _rescaled(array, target)
     if t.is_time(target) and t.is_time(stored):
@@ -29,6 +31,14 @@ def converter(stored: pa.DataType, type_: Primitive) -> Converter | None:
     if t.is_temporal(target) and t.is_signed_integer(stored) and stored.bit_width == target.bit_width:
         return lambda array: array.view(target)  # ORC keeps a time as a plain long.
     return (lambda array: array.cast(target)) if _casts_exactly(stored, target) else None
+
+
+def _parsed_uuids(array: pa.Array) -> pa.Array:
+    digits = pc.replace_substring(array.fill_null("0" * 32), "-", "").cast(pa.binary(32))
+    data = bytes.fromhex(digits.buffers()[1].to_pybytes()[: 32 * len(array)].decode()) if len(array) else b""
+    return pc.if_else(
+        array.is_valid(), pa.Array.from_buffers(pa.binary(16), len(array), [None, pa.py_buffer(data)]), None
+    )
 
 
 def _casts_exactly(stored: pa.DataType, target: pa.DataType) -> bool:

@@ -1,9 +1,10 @@
 """Rows of many partitions to files. They are sorted out first, so only one partition's writer is ever open."""
 
+import os
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import IO
 
 import numpy as np
@@ -47,7 +48,7 @@ def split_by_partition(
         yield Partition(spec.id, tuple(first)), batch if len(rows) == batch.num_rows else batch.take(rows)
 
 
-class _Shelves:
+class Shelves:
     """Batches by partition: in memory up to a budget, and beyond it in one nameless temporary file."""
 
     def __init__(self, budget: int, temp_dir: str) -> None:
@@ -71,8 +72,7 @@ class _Shelves:
         for offset, size in self._on_disk.pop(partition, ()):
             assert self._file
             with self._reporting():
-                self._file.seek(offset)
-                data = self._file.read(size)
+                data = os.pread(self._file.fileno(), size, offset)
             yield pa.ipc.read_record_batch(pa.py_buffer(data), self._schema)
         yield from self._in_memory.pop(partition, ())
 
@@ -103,12 +103,15 @@ def write_partitioned(to: Destination, spec: PartitionSpec, batches: Iterable[pa
     """Files for rows of any partitions of `spec`, given in the layout's schema."""
     if spec.is_unpartitioned:
         return write_batches(to, Partition(spec.id, (None,) * len(spec.fields)), batches)
-    shelves = _Shelves(to.memory // 4, to.pool.resources.temp_dir)
-    try:
+    with shelved(to, spec, batches) as shelves:
+        return [file for p, rows in shelves.rows.items() for file in write_batches(to, p, shelves.take(p), rows)]
+
+
+@contextmanager
+def shelved(to: Destination, spec: PartitionSpec, batches: Iterable[pa.RecordBatch]) -> Iterator[Shelves]:
+    with closing(Shelves(to.memory // 4, to.pool.resources.temp_dir)) as shelves:
         for batch in batches:
             to.pool.checkpoint()
             for partition, part in split_by_partition(batch, to.spec.layout.schema, spec):
                 shelves.add(partition, part)
-        return [file for p, rows in shelves.rows.items() for file in write_batches(to, p, shelves.take(p), rows)]
-    finally:
-        shelves.close()
+        yield shelves

@@ -7,7 +7,16 @@ import pyarrow as pa
 from icewright.datafiles.conversion import converter
 from icewright.datafiles.source import StoredField, is_list
 from icewright.errors import InvalidRequestError
-from icewright.format.arrow import VARIANT, arrow_field, arrow_type, initial_default, to_array
+from icewright.format.arrow import (
+    VARIANT,
+    arrow_field,
+    arrow_type,
+    default_value,
+    null_mask,
+    repeated,
+    to_array,
+    with_items,
+)
 from icewright.format.types import Field, ListOf, MapOf, Primitive, Struct, children
 from icewright.format.values import Value
 
@@ -41,8 +50,7 @@ class Projection:
             if fit and at is not None:
                 arrays.append(fit(stored(at), constants))
             elif field.id in self._defaults:
-                default = self._defaults[field.id]
-                arrays.append(pa.repeat(default, rows) if default.is_valid else pa.nulls(rows, default.type))
+                arrays.append(repeated(self._defaults[field.id], rows))
             else:
                 assert isinstance(field.type, Primitive)
                 arrays.append(pa.repeat(to_array(field.type, [constants[field.id]])[0], rows))
@@ -56,7 +64,7 @@ def _is_unknown(field: Field) -> bool:
 def _default(field: Field) -> pa.Scalar:
     if field.required and field.initial_default is None and not _is_unknown(field):
         raise ValueError(f"it lacks the required column '{field.name}' (field id {field.id})")
-    return initial_default(field)
+    return default_value(field)
 
 
 def _fit(stored: StoredField, field: Field, constant_ids: frozenset[int]) -> Fit:
@@ -82,10 +90,6 @@ def _fit(stored: StoredField, field: Field, constant_ids: frozenset[int]) -> Fit
     raise ValueError(f"it stores column '{field.name}' as {stored.type}, which cannot be read as {expected}")
 
 
-def _null_mask(array: pa.Array) -> pa.Array | None:
-    return array.is_null() if array.null_count else None
-
-
 def _fit_struct(stored: StoredField, field: Field, constant_ids: frozenset[int]) -> Fit:
     if stored.children and not any(child.has_ids for child in stored.children):
         raise InvalidRequestError(f"The members of column '{field.name}' have neither field ids nor a name mapping")
@@ -93,13 +97,8 @@ def _fit_struct(stored: StoredField, field: Field, constant_ids: frozenset[int])
     members = Projection(stored.children, wanted, constant_ids)
     fields = [arrow_field(member) for member in wanted]
     return lambda array, constants: pa.StructArray.from_arrays(
-        members.apply(array.field, len(array), constants), fields=fields, mask=_null_mask(array)
+        members.apply(array.field, len(array), constants), fields=fields, mask=null_mask(array)
     )
-
-
-def _with_items(array: pa.Array, type_: pa.DataType, items: pa.Array) -> pa.Array:
-    """The same lists or maps over other items."""
-    return pa.Array.from_buffers(type_, len(array), array.buffers()[:2], array.null_count, array.offset, [items])
 
 
 def _fit_list(stored: StoredField, type_: ListOf, target: pa.DataType) -> Fit:
@@ -108,7 +107,7 @@ def _fit_list(stored: StoredField, type_: ListOf, target: pa.DataType) -> Fit:
     def fit(array: pa.Array, constants: Constants) -> pa.Array:
         if not pa.types.is_list(array.type):
             array = array.cast(pa.list_(array.type.value_field))
-        return _with_items(array, target, fit_items(array.values, constants))
+        return with_items(array, target, fit_items(array.values, constants))
 
     return fit
 
@@ -120,7 +119,7 @@ def _fit_map(stored: StoredField, type_: MapOf, target: pa.DataType) -> Fit:
     def fit(array: pa.Array, constants: Constants) -> pa.Array:
         pairs = array.values
         halves = [fit_half(pairs.field(at), constants) for at, fit_half in enumerate(fits)]
-        return _with_items(array, target, pa.StructArray.from_arrays(halves, fields=fields))
+        return with_items(array, target, pa.StructArray.from_arrays(halves, fields=fields))
 
     return fit
 
@@ -129,5 +128,5 @@ def _fit_variant(stored: StoredField, field: Field) -> Fit:
     if sorted(child.name for child in stored.children) != ["metadata", "value"]:
         raise InvalidRequestError(f"Column '{field.name}' is stored as a shredded variant, which is not supported")
     return lambda array, _: pa.StructArray.from_arrays(
-        [array.field(part.name).cast(pa.binary()) for part in VARIANT], fields=list(VARIANT), mask=_null_mask(array)
+        [array.field(part.name).cast(pa.binary()) for part in VARIANT], fields=list(VARIANT), mask=null_mask(array)
     )

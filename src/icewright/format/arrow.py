@@ -84,26 +84,58 @@ def to_values(type_: Primitive, array: pa.Array) -> list[Value]:
     return list((as_integers(array) if pa.types.is_temporal(array.type) else array).to_pylist())
 
 
-def initial_default(field: Field) -> pa.Scalar:
-    """What a file that is older than the field holds in it."""
+def default_value(field: Field, *, for_new_rows: bool = False) -> pa.Scalar:
+    """What a file that is older than the field holds in it, or what a new row gets that leaves the field out."""
     try:
-        return pa.array([_default(field.type, field.initial_default)], arrow_type(field.type))[0]
+        node = field.write_default if for_new_rows else field.initial_default
+        return pa.array([_default(field.type, node, for_new_rows)], arrow_type(field.type))[0]
     except (ValueError, TypeError, KeyError, AttributeError, ArithmeticError) as error:
         raise InvalidRequestError(f"The default value of column '{field.name}' is not understood: {error}") from error
 
 
-def _default(type_: Type, node: Any) -> Any:
+def _default(type_: Type, node: Any, for_new_rows: bool) -> Any:
     if node is None:
         return None
     if isinstance(type_, Struct):
-        return {f.name: _default(f.type, node.get(str(f.id), f.initial_default)) for f in type_.fields}
+        own = {f: f.write_default if for_new_rows else f.initial_default for f in type_.fields}
+        return {f.name: _default(f.type, node.get(str(f.id), own[f]), for_new_rows) for f in type_.fields}
     if isinstance(type_, ListOf):
-        return [_default(type_.element.type, item) for item in node]
+        return [_default(type_.element.type, item, for_new_rows) for item in node]
     if isinstance(type_, MapOf):
         pairs = zip(node["keys"], node["values"], strict=True)
-        return [(_default(type_.key.type, key), _default(type_.value.type, value)) for key, value in pairs]
+        return [
+            (_default(type_.key.type, k, for_new_rows), _default(type_.value.type, v, for_new_rows)) for k, v in pairs
+        ]
     value = from_json(type_, node)
     return to_decimal(type_, value) if type_.kind == "decimal" else value
+
+
+def with_items(array: pa.Array, type_: pa.DataType, items: pa.Array) -> pa.Array:
+    """The same lists or maps over other items."""
+    return pa.Array.from_buffers(type_, len(array), array.buffers()[:2], array.null_count, array.offset, [items])
+
+
+def null_mask(array: pa.Array) -> pa.Array | None:
+    return array.is_null() if array.null_count else None
+
+
+def relabelled(array: pa.Array, type_: pa.DataType) -> pa.Array:
+    """The same values in a type that has fewer struct fields, or extension types, at any depth.
+
+    Arrow's own casts and views refuse a required field beneath a null struct.
+    """
+    if array.type == type_:
+        return array
+    if pa.types.is_struct(type_):
+        members = [relabelled(array.field(member.name), member.type) for member in type_]
+        return pa.StructArray.from_arrays(members, fields=list(type_), mask=null_mask(array))
+    if pa.types.is_nested(type_):
+        return with_items(array, type_, relabelled(array.values, type_.field(0).type))
+    return pa.ExtensionArray.from_storage(type_, array)
+
+
+def repeated(value: pa.Scalar, rows: int) -> pa.Array:
+    return pa.repeat(value, rows) if value.is_valid else pa.nulls(rows, value.type)
 
 
 def column_at(batch: pa.RecordBatch, schema: Struct, path: FieldPath) -> pa.Array:

@@ -108,6 +108,11 @@ class RecordCodec:
         if start != len(data):
             raise ValueError("a block does not hold the records it claims")
 
+    def decode_at(self, data: bytes, start: int) -> tuple[Any, int]:
+        stream = io.BytesIO(data)
+        stream.seek(start)
+        return fastavro.schemaless_reader(stream, self._schema), stream.tell() - start
+
     def encode(self, record: Any) -> bytes:
         stream = io.BytesIO()
         fastavro.schemaless_writer(stream, self._schema, record)

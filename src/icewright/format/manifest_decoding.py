@@ -4,7 +4,7 @@ import io
 import json
 import sys
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from enum import IntEnum
 from functools import lru_cache
 from typing import Any
@@ -51,6 +51,17 @@ def stored_spec_id(data: bytes, path: str) -> int:
         return int(ContainerReader(io.BytesIO(data)).header.get("partition-spec-id", b"0"))
     except DECODING_ERRORS as error:
         raise DamagedTableError(f"Cannot read the manifest {path}: {error!r}") from error
+
+
+def may_name_any(data: bytes, manifest: Manifest, names: Iterable[str]) -> bool:
+    """Avro stores a path as its bytes, so a manifest in which none of the names occurs need not be decoded."""
+    try:
+        blocks = list(ContainerReader(io.BytesIO(data)).blocks())
+    except DECODING_ERRORS as error:
+        raise DamagedTableError(f"Cannot read the manifest {manifest.path}: {error!r}") from error
+    is_whole = manifest.files is not None and sum(count for count, _ in blocks) == sum(manifest.files)
+    text = b"".join(block for _, block in blocks)
+    return not is_whole or any(map(text.__contains__, map(str.encode, names)))
 
 
 def decode_entries(

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -12,6 +13,7 @@ from icewright.format.avro import DECODING_ERRORS, ContainerReader, ContainerWri
 from icewright.format.manifest_schema import list_schema, standard_name
 
 _STATUS_NAMES = ("existing", "added", "deleted")
+_LONGEST_KEY = 1024
 
 
 class Counts(NamedTuple):
@@ -60,12 +62,33 @@ def _codec(schema_json: bytes | str) -> RecordCodec:
     return RecordCodec(raw_schema(json.loads(schema_json), standard_name))
 
 
-def decode_manifest_list(data: bytes, path: str) -> list[Manifest]:
-    try:
-        container = ContainerReader(io.BytesIO(data))
-        return [_manifest(record) for record, _ in container.records(_codec(container.schema_json))]
-    except DECODING_ERRORS as error:
-        raise DamagedTableError(f"Cannot read the manifest list {path}: {error!r}") from error
+class ListDecoder:
+    """The lists of one table repeat most of their records, so each distinct record is decoded only once."""
+
+    def __init__(self) -> None:
+        self._known: dict[RecordCodec, dict[bytes, tuple[bytes, Manifest]]] = defaultdict(dict)
+
+    def decode(self, data: bytes, path: str) -> list[Manifest]:
+        try:
+            container = ContainerReader(io.BytesIO(data))
+            codec = _codec(container.schema_json)
+            return [manifest for count, block in container.blocks() for manifest in self._block(codec, count, block)]
+        except DECODING_ERRORS as error:
+            raise DamagedTableError(f"Cannot read the manifest list {path}: {error!r}") from error
+
+    def _block(self, codec: RecordCodec, count: int, block: bytes) -> list[Manifest]:
+        known, manifests, at = self._known[codec], [], 0
+        for _ in range(count):
+            # A record starts with the manifest's path. Only a record that is the same in every byte is reused.
+            key = block[at : max(block.find(b".avro", at, at + _LONGEST_KEY), 0)] or block[at : at + _LONGEST_KEY]
+            if not ((found := known.get(key)) and block.startswith(found[0], at)):
+                record, size = codec.decode_at(block, at)
+                found = known[key] = block[at : at + size], _manifest(record)
+            manifests.append(found[1])
+            at += len(found[0])
+        if at != len(block):
+            raise ValueError("a block does not hold the records it claims")
+        return manifests
 
 
 def _counts(record: dict[str, Any], unit: str) -> Counts | None:

@@ -15,6 +15,7 @@ from icewright.format.types import LAST_UPDATED, ROW_ID, FieldPath, Struct, pars
 
 MAIN = "main"
 NEWEST_FORMAT = 3
+STATISTICS_KEYS = ("statistics", "partition-statistics")
 _FIRST_PARTITION_FIELD_ID = 1000
 
 
@@ -176,6 +177,15 @@ class TableMetadata:
                 return
             yield snapshot
             snapshot = None if snapshot.parent_id is None else self.snapshots.get(snapshot.parent_id)
+
+    def statistics_files(self, snapshot_id: int | None = None) -> list[tuple[str, int]]:
+        """The paths and sizes of table and partition statistics, of one snapshot or of all."""
+        entries = (entry for key in STATISTICS_KEYS for entry in self.raw.get(key) or ())
+        return [
+            (entry["statistics-path"], entry.get("file-size-in-bytes") or 0)
+            for entry in entries
+            if snapshot_id in (None, entry["snapshot-id"])
+        ]
 
     def schema_of(self, snapshot: Snapshot | None) -> Struct:
         """The schema that was current when the snapshot was written, as far as the table remembers."""

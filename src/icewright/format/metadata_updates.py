@@ -1,9 +1,10 @@
 """The next version of a metadata document. Each function returns new JSON and leaves its input alone."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Collection, Mapping, Sequence, Set
 from typing import Any
 
-from icewright.format.metadata import MAIN, TableMetadata
+from icewright.format.metadata import MAIN, STATISTICS_KEYS, TableMetadata
 from icewright.format.types import Struct, type_to_json, walk
 
 
@@ -57,21 +58,37 @@ def commit_time(base: TableMetadata, now_ms: int) -> int:
     return max(now_ms, base.last_updated_ms, *logged)
 
 
-def with_snapshot(base: TableMetadata, snapshot: dict[str, Any], branch: str) -> dict[str, Any]:
-    """The snapshot added as the new head of a branch, which keeps its retention settings."""
-    raw = dict(base.raw)
-    snapshot_id, time = snapshot["snapshot-id"], snapshot["timestamp-ms"]
-    refs = dict(raw.get("refs") or {})
+def with_head(base: TableMetadata, branch: str, snapshot_id: int, now_ms: int) -> dict[str, Any]:
+    """The branch moved to a snapshot. It keeps its retention settings."""
+    time, refs = commit_time(base, now_ms), dict(base.raw.get("refs") or {})
     refs[branch] = {**refs.get(branch, {}), "snapshot-id": snapshot_id, "type": "branch"}
-    raw |= {"snapshots": [*(raw.get("snapshots") or ()), snapshot], "refs": refs, "last-updated-ms": time}
-    if base.format_version >= 2:
-        raw["last-sequence-number"] = snapshot["sequence-number"]
-    if base.format_version >= 3:
-        raw["next-row-id"] = snapshot["first-row-id"] + snapshot["added-rows"]
+    raw = base.raw | {"refs": refs, "last-updated-ms": time}
     if branch == MAIN:
         raw["current-snapshot-id"] = snapshot_id
         raw["snapshot-log"] = [*(raw.get("snapshot-log") or ()), {"timestamp-ms": time, "snapshot-id": snapshot_id}]
     return raw
+
+
+def with_snapshot(base: TableMetadata, snapshot: dict[str, Any], branch: str) -> dict[str, Any]:
+    raw = with_head(base, branch, snapshot["snapshot-id"], snapshot["timestamp-ms"])
+    raw["snapshots"] = [*(raw.get("snapshots") or ()), snapshot]
+    if base.format_version >= 2:
+        raw["last-sequence-number"] = snapshot["sequence-number"]
+    if base.format_version >= 3:
+        raw["next-row-id"] = snapshot["first-row-id"] + snapshot["added-rows"]
+    return raw
+
+
+def without_snapshots(base: TableMetadata, ids: Set[int], refs: Collection[str], now_ms: int) -> dict[str, Any]:
+    raw = base.raw | {"last-updated-ms": commit_time(base, now_ms)}
+    for key in ("snapshots", *STATISTICS_KEYS):
+        if raw.get(key):
+            raw[key] = [entry for entry in raw[key] if entry["snapshot-id"] not in ids]
+    if refs:
+        raw["refs"] = {name: ref for name, ref in raw["refs"].items() if name not in refs}
+    # A gap in the log would make time travel show the snapshot before it, so all up to the last gap goes.
+    gaps = [at for at, (_, logged) in enumerate(base.snapshot_log) if logged in ids or logged not in base.snapshots]
+    return raw | {"snapshot-log": raw["snapshot-log"][gaps[-1] + 1 :]} if gaps else raw
 
 
 def with_previous_version(raw: dict[str, Any], base: TableMetadata, base_path: str) -> tuple[dict[str, Any], list[str]]:
@@ -79,3 +96,31 @@ def with_previous_version(raw: dict[str, Any], base: TableMetadata, base_path: s
     log = [*(raw.get("metadata-log") or ()), {"timestamp-ms": base.last_updated_ms, "metadata-file": base_path}]
     kept = max(base.properties.integer("write.metadata.previous-versions-max", 100, minimum=None), 1)
     return raw | {"metadata-log": log[-kept:]}, [str(entry["metadata-file"]) for entry in log[:-kept]]
+
+
+def upgraded(base: TableMetadata, version: int, new_uuid: str, now_ms: int) -> dict[str, Any]:
+    """With every key that the later version requires and the earlier one could leave out."""
+    raw = {key: value for key, value in base.raw.items() if key not in ("schema", "partition-spec")}
+    specs = [
+        {
+            "spec-id": spec.id,
+            "fields": [
+                node | {"field-id": member.id}
+                for node, member in zip(json.loads(base.spec_json(spec.id)), spec.fields, strict=True)
+            ],
+        }
+        for spec in base.specs.values()
+    ]
+    defaults = {
+        "table-uuid": new_uuid,
+        "last-sequence-number": 0,
+        "schemas": [base.raw.get("schema", {}) | {"schema-id": base.schema_id}],
+        "current-schema-id": base.schema_id,
+        "default-spec-id": base.spec.id,
+        "last-partition-id": max((member.id for spec in base.specs.values() for member in spec.fields), default=999),
+        "sort-orders": [{"order-id": 0, "fields": []}],
+        "default-sort-order-id": 0,
+        **({"next-row-id": 0} if version >= 3 else {}),
+    }
+    raw |= {key: value for key, value in defaults.items() if raw.get(key) in (None, [])}
+    return raw | {"format-version": version, "partition-specs": specs, "last-updated-ms": commit_time(base, now_ms)}

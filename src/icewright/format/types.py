@@ -106,7 +106,8 @@ ROW_POSITION = Field(2147483645, "_pos", LONG, required=True)
 FILE_PATH = Field(2147483646, "_file", STRING, required=True)
 SPEC_ID = Field(2147483643, "_spec_id", INT, required=True)
 DATA_SEQUENCE = Field(-1, "$data_sequence_number", LONG, required=True)
-"""No file stores it, so the specification reserves no id for it."""
+ROW_ADDRESS = Field(-2, "$address", LONG, required=True)
+"""No file stores these two, so the specification reserves no ids for them."""
 DELETED_PATH = Field(2147483546, "file_path", STRING, required=True)
 DELETED_POSITION = Field(2147483545, "pos", LONG, required=True)
 

@@ -1,14 +1,14 @@
 """The live files of a snapshot."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from icewright.errors import DamagedTableError
 from icewright.format.entry_copying import EntryLayout
 from icewright.format.files import ContentFile
-from icewright.format.manifest_decoding import Status, decode_entries, stored_spec_id
-from icewright.format.manifest_list import Counts, Manifest, decode_manifest_list
+from icewright.format.manifest_decoding import Status, decode_entries, may_name_any, stored_spec_id
+from icewright.format.manifest_list import Counts, ListDecoder, Manifest
 from icewright.format.metadata import Snapshot, TableMetadata
 from icewright.storage.base import Storage
 
@@ -36,13 +36,20 @@ class ManifestReader:
     def __init__(self, storage: Storage, metric_ids: Iterable[int] = ()) -> None:
         self._storage = storage
         self._metric_ids = frozenset(metric_ids)
+        self._lists = ListDecoder()
+        self.list_sizes: dict[str, int] = {}
         self._cache: dict[Manifest, tuple[Set[int], list[ContentFile], EntryLayout]] = {}
+
+    def keep_metrics(self, ids: Iterable[int]) -> None:
+        self._metric_ids |= frozenset(ids)
 
     def manifests(self, snapshot: Snapshot | None) -> list[Manifest]:
         if snapshot is None:
             return []
         if snapshot.manifest_list is not None:
-            return decode_manifest_list(self._storage.read(snapshot.manifest_list), snapshot.manifest_list)
+            data = self._storage.read(snapshot.manifest_list)
+            self.list_sizes[snapshot.manifest_list] = len(data)
+            return self._lists.decode(data, snapshot.manifest_list)
         manifests = []
         for path in snapshot.inline_manifests:
             data = self._storage.read(path)
@@ -55,33 +62,42 @@ class ManifestReader:
         self, metadata: TableMetadata, snapshot: Snapshot | None, wanted: Callable[[Manifest], bool] = lambda _: True
     ) -> SnapshotFiles:
         manifests = [m for m in self.manifests(snapshot) if m.may_have_live_files and wanted(m)]
-        deletes = {m: self._live(metadata, m, frozenset()) for m in manifests if m.holds_deletes}
+        deletes = self._live(metadata, [m for m in manifests if m.holds_deletes], frozenset())
         key_ids = {ids for files in deletes.values() for file in files for ids in file.equality_ids}
-        metric_ids = self._metric_ids | key_ids
-        return SnapshotFiles(
-            {m: deletes[m] if m.holds_deletes else self._live(metadata, m, metric_ids) for m in manifests}
-        )
+        live = deletes | self._live(metadata, [m for m in manifests if not m.holds_deletes], self._metric_ids | key_ids)
+        return SnapshotFiles({manifest: live[manifest] for manifest in manifests})
+
+    def fetched(self, manifests: Sequence[Manifest]) -> Iterator[tuple[Manifest, bytes]]:
+        return self._storage.concurrently(lambda manifest: (manifest, self._storage.read(manifest.path)), manifests)
+
+    def live_files(
+        self,
+        metadata: TableMetadata,
+        manifest: Manifest,
+        data: bytes | None = None,
+        names: Collection[str] | None = None,
+    ) -> list[ContentFile]:
+        """Without metrics, and not remembered. With `names`, there are none unless a path may hold one of those."""
+        data = self._storage.read(manifest.path) if data is None else data
+        if names is not None and not may_name_any(data, manifest, names):
+            return []
+        return _live_entries(metadata, manifest, data, frozenset(), EntryLayout())
 
     def entries(
         self, metadata: TableMetadata, manifest: Manifest, metric_ids: Set[int] | None = None
     ) -> Iterator[tuple[Status, ContentFile]]:
         """Every entry, by default with all of its metrics."""
-        return self._entries(metadata, manifest, metric_ids, EntryLayout())
+        spec = metadata.spec_by_id(manifest.spec_id, manifest.path)
+        return decode_entries(self._storage.read(manifest.path), manifest, spec, metric_ids, EntryLayout())
 
-    def whole_entries(self, metadata: TableMetadata, manifest: Manifest) -> Iterator[tuple[ContentFile, bytes | None]]:
+    def whole_entries(
+        self, metadata: TableMetadata, manifest: Manifest, data: bytes
+    ) -> Iterator[tuple[ContentFile, bytes | None]]:
         """The live files that `files` gave, in order, with all that `ManifestWriter` needs to write them again."""
         _, live, layout = self._cache[manifest]
-        data, spec = self._storage.read(manifest.path), metadata.specs[manifest.spec_id]
-        if records := layout.file_records(data, live, spec, metadata.format_version):
+        if records := layout.file_records(data, live, metadata.specs[manifest.spec_id], metadata.format_version):
             return zip(live, records, strict=True)
-        entries = decode_entries(data, manifest, spec, None, EntryLayout())
-        return ((file, None) for status, file in entries if status != Status.DELETED)
-
-    def _entries(
-        self, metadata: TableMetadata, manifest: Manifest, metric_ids: Set[int] | None, layout: EntryLayout
-    ) -> Iterator[tuple[Status, ContentFile]]:
-        spec = metadata.spec_by_id(manifest.spec_id, manifest.path)
-        return decode_entries(self._storage.read(manifest.path), manifest, spec, metric_ids, layout)
+        return ((file, None) for file in _live_entries(metadata, manifest, data, None, EntryLayout()))
 
     def counted(self, metadata: TableMetadata, manifest: Manifest) -> Manifest:
         """The manifest with the counts that a v1 writer may have left out."""
@@ -93,17 +109,24 @@ class ManifestReader:
             rows[status] += file.record_count
         return replace(manifest, files=Counts(*files), rows=Counts(*rows))
 
-    def _live(self, metadata: TableMetadata, manifest: Manifest, metric_ids: Set[int]) -> list[ContentFile]:
-        if (cached := self._cache.get(manifest)) and metric_ids <= cached[0]:
-            return cached[1]
-        layout = EntryLayout()
-        live = [
-            file for status, file in self._entries(metadata, manifest, metric_ids, layout) if status != Status.DELETED
-        ]
-        # An Avro file cut between two blocks still parses, and would silently lose the files of the missing blocks.
-        if manifest.files and len(live) < manifest.files.live:
-            raise DamagedTableError(
-                f"The manifest {manifest.path} holds {len(live)} live files, but is listed with {manifest.files.live}"
-            )
-        self._cache[manifest] = metric_ids, live, layout
-        return live
+    def _live(
+        self, metadata: TableMetadata, manifests: Sequence[Manifest], metric_ids: Set[int]
+    ) -> dict[Manifest, list[ContentFile]]:
+        unread = [m for m in manifests if not ((cached := self._cache.get(m)) and metric_ids <= cached[0])]
+        for manifest, data in self.fetched(unread):
+            layout = EntryLayout()
+            self._cache[manifest] = metric_ids, _live_entries(metadata, manifest, data, metric_ids, layout), layout
+        return {manifest: self._cache[manifest][1] for manifest in manifests}
+
+
+def _live_entries(
+    metadata: TableMetadata, manifest: Manifest, data: bytes, metric_ids: Set[int] | None, layout: EntryLayout
+) -> list[ContentFile]:
+    entries = decode_entries(data, manifest, metadata.spec_by_id(manifest.spec_id, manifest.path), metric_ids, layout)
+    live = [file for status, file in entries if status != Status.DELETED]
+    # An Avro file cut between two blocks still parses, and would silently lose the files of the missing blocks.
+    if manifest.files and len(live) < manifest.files.live:
+        raise DamagedTableError(
+            f"The manifest {manifest.path} holds {len(live)} live files, but is listed with {manifest.files.live}"
+        )
+    return live

@@ -1,7 +1,8 @@
-"""Conflict rules. They compare states rather than walk history, so they hold whatever a writer calls its snapshots."""
+"""Conflict rules. Those that guard rows compare states, so they hold whatever a writer calls its snapshots."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from pyroaring import BitMap64
 
@@ -9,6 +10,9 @@ from icewright.commit.change import BranchState, Rule
 from icewright.errors import ConflictError
 from icewright.format.delete_scope import attach
 from icewright.format.files import Content, ContentFile, FileIdentity
+from icewright.format.manifest_list import Manifest
+from icewright.format.predicates import Predicate
+from icewright.format.pruning import Pruner
 from icewright.scan.reading import Reading
 from icewright.scan.resolve import DeadRows, resolve
 
@@ -87,5 +91,38 @@ def keep_their_vectors(planned: BranchState, files: Sequence[ContentFile]) -> Ru
         )
         if new := not_among(vectors, planned.files.deletes):
             raise ConflictError(f"Another writer added a deletion vector for {new[0].referenced_data_file}")
+
+    return rule
+
+
+def _is_new_in(snapshot_id: int, holds_deletes: bool, manifest: Manifest) -> bool:
+    return manifest.snapshot_id == snapshot_id and manifest.holds_deletes == holds_deletes
+
+
+def added_since(planned: BranchState, state: BranchState, deletes: bool) -> Iterator[ContentFile]:
+    """The data or delete files that other writers added to change rows, even if they have been compacted since."""
+    for snapshot in state.metadata.ancestors(state.head):
+        if planned.head and snapshot.id == planned.head.id:
+            return
+        if snapshot.operation != "replace":
+            files = state.manifests.files(state.metadata, snapshot, partial(_is_new_in, snapshot.id, deletes))
+            yield from (file for file in (*files.data, *files.deletes) if file.snapshot_id == snapshot.id)
+
+
+def no_new_rows(planned: BranchState, predicate: Predicate) -> Rule:
+    def rule(state: BranchState) -> None:
+        if file := next(filter(Pruner(state.metadata, predicate).may_match, added_since(planned, state, False)), None):
+            raise ConflictError(
+                f"Another writer added {file.path}, which may hold rows that the statement is about. "
+                "Under snapshot isolation (write.*.isolation-level) that would be allowed."
+            )
+
+    return rule
+
+
+def no_new_deletes(planned: BranchState, scanned: Sequence[ContentFile]) -> Rule:
+    def rule(state: BranchState) -> None:
+        if new := attach(state.metadata, scanned, added_since(planned, state, True)).deletes:
+            raise ConflictError(f"Another writer added {new.pop().path}, which may delete rows that the statement read")
 
     return rule

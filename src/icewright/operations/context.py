@@ -17,7 +17,9 @@ from icewright.runtime.progress import ProgressCallback
 from icewright.runtime.resources import Resources
 from icewright.scan.reading import Reading
 from icewright.storage.drafts import Drafts
-from icewright.units import GIB
+from icewright.units import GIB, MIB
+
+_MEMORY_PER_WRITER = 512 * MIB
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,11 @@ class Context:
 
     def drafts(self) -> Drafts:
         return Drafts(self.table.storage)
+
+    def writers(self, wanted: int) -> int:
+        """How many groups can be written side by side."""
+        resources = self.pool.resources
+        return max(min(wanted, resources.threads, resources.memory_limit // _MEMORY_PER_WRITER), 1)
 
     def destination(self, spec: FileSpec, drafts: Drafts, writers: int = 1) -> Destination:
         """For one of so many writers at work together."""

@@ -1,6 +1,7 @@
 """A table of orders that takes upserts as a CDC pipeline would write them, in a SQLite catalog."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,17 @@ from pyiceberg.catalog.sql import SqlCatalog
 from sqlalchemy import URL
 
 from icewright.catalogs.sql import SqlTable
+from icewright.commit.change import Change
+from icewright.datafiles.fanout import write_partitioned
+from icewright.datafiles.writer import FileSizes, FileSpec
 from icewright.errors import AccessError, InvalidRequestError
 from icewright.format.arrow import arrow_schema
+from icewright.format.files import Content
+from icewright.format.metadata import MAIN
 from icewright.format.types import LONG, STRING, Field, Struct, primitive
+from icewright.operations.compact.settings import target_file_size
 from icewright.operations.context import Context
 from icewright.operations.create import table_document
-from icewright.operations.upsert import write_rows
 from icewright.runtime.environment import Environment
 from icewright.storage.local import LocalStorage
 
@@ -60,17 +66,33 @@ def create_orders(catalog: SqlCatalog, name: str, environment: Environment) -> S
 
 
 class OrderWriter:
+    """Like Flink, it never reads the table: an upsert is an equality delete of each key, and the new rows."""
+
     def __init__(self, context: Context, seed: int = 7) -> None:
         self._context, self._random = context, np.random.default_rng(seed)
         self._orders = 0
 
     def load(self, rows: int) -> None:
-        write_rows(self._context, self._rows(np.arange(self._orders, self._orders + rows)), replace_keys=False)
+        self._commit(self._rows(np.arange(self._orders, self._orders + rows)), replace_keys=False)
         self._orders += rows
 
     def upsert(self) -> None:
         ids = np.unique(self._random.integers(0, self._orders, _KEYS_PER_UPSERT))
-        write_rows(self._context, self._rows(ids), replace_keys=True)
+        self._commit(self._rows(ids), replace_keys=True)
+
+    def _commit(self, rows: pa.Table, *, replace_keys: bool) -> None:
+        context = self._context
+        metadata = context.load(to_change=True)
+        sizes, key = FileSizes.around(target_file_size(metadata)), ORDERS.fields[0]
+        with context.drafts() as drafts:
+            to = context.destination(FileSpec(metadata, ORDERS, sizes), drafts)
+            added = write_partitioned(to, metadata.spec, rows.to_batches())
+            if replace_keys:
+                to = context.destination(FileSpec(metadata, Struct((key,)), sizes, Content.EQUALITY_DELETES), drafts)
+                deletes = write_partitioned(to, metadata.spec, rows.select([key.name]).to_batches())
+                added += [replace(file, equality_ids=(key.id,)) for file in deletes]
+            operation = "overwrite" if replace_keys else "append"
+            context.commit(Change(operation, context.state(metadata, MAIN), added, is_blind=True), drafts)
 
     def _rows(self, ids: NDArray[np.int64]) -> pa.Table:
         schema, random, count = arrow_schema(ORDERS), self._random, len(ids)

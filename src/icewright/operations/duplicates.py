@@ -1,7 +1,6 @@
 """Files that are live twice. Their rows appear twice, and a rewrite would make that permanent."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -42,10 +41,10 @@ class Guarded(NamedTuple):
 
 def duplicates_in(state: BranchState) -> Duplicates:
     first: dict[FileIdentity | str, ContentFile] = {}
-    found: Duplicates = defaultdict(list)
+    found: Duplicates = {}
     for file in (*state.files.data, *state.files.deletes):
         if (earlier := first.setdefault(file.identity if file.is_vector else file.path, file)) is not file:
-            found[earlier.identity] += [file] if earlier.identity in found else [earlier, file]
+            found.setdefault(earlier.identity, [earlier]).append(file)
     # Of two that are equally old, the one that was there first has the row ids that readers know.
     return {
         identity: sorted(entries, key=lambda f: (f.age, f.file_sequence or 0)) for identity, entries in found.items()
@@ -128,7 +127,8 @@ def _effect_on_rows(context: Context, state: BranchState, extras: Sequence[Conte
 
     def hidden(files: Sequence[ContentFile], by: Sequence[ContentFile]) -> dict[str, BitMap64]:
         """The rows of each path that none of its entries shows."""
-        dead, found = resolve(context.reading(metadata), attach(metadata, files, by)), {}
+        dead = resolve(context.reading(metadata), attach(metadata, files, by))
+        found: dict[str, BitMap64] = {}
         for file in files:
             positions = dead.get(file, BitMap64())
             found[file.path] = positions if file.path not in found else found[file.path] & positions

@@ -38,7 +38,8 @@ def read_piece(reading: Reading, piece: Piece, schema: Struct, dead: DeadRows) -
     whole = piece.row_groups is None and 2 * len(schema.fields) > len(reading.metadata.schema.fields)
     with reading.open(piece.file, whole=whole) as opened:
         row_groups = opened.row_groups_for(reading.pruner, piece.row_groups) if reading.pruner else piece.row_groups
-        for rows, arrays in live_rows(opened, schema.fields, positions, row_groups=row_groups):
+        number = reading.numbers.get(piece.file, 0)
+        for rows, arrays in live_rows(opened, schema.fields, positions, row_groups=row_groups, file_number=number):
             reading.pool.checkpoint()
             yield record_batch(target, rows, arrays)
 

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from icewright.datafiles.positions import split_by
 from icewright.errors import DamagedTableError
 from icewright.format.arrow import arrow_type, as_integers, column_at, float_bits
 from icewright.format.delete_scope import KeyReach, KeySet, key_paths
@@ -18,9 +17,8 @@ from icewright.runtime.pool import runs_of
 from icewright.runtime.progress import Stage
 from icewright.scan.engine import Engine
 from icewright.scan.reading import Reading
+from icewright.scan.rows import POSITION_BITS, addresses, positions_by_file
 
-POSITION_BITS = 40
-"""A row's address is its file's number above its position. That allows 8 million files of a trillion rows."""
 _ROWS_PER_TASK = 1 << 18
 _FILES_PER_TASK = 64
 
@@ -70,8 +68,7 @@ Tagger = Callable[[int, ContentFile, int, int], NDArray[np.int64]]
 
 
 def _addresses(number: int, _: ContentFile, position: int, rows: int) -> NDArray[np.int64]:
-    first = (number << POSITION_BITS) + position
-    return np.arange(first, first + rows, dtype=np.int64)
+    return addresses(number, position, rows)
 
 
 def _ages(_: int, file: ContentFile, __: int, rows: int) -> NDArray[np.int64]:
@@ -104,9 +101,8 @@ class KeyJoin:
             f"JOIN (SELECT {self._columns}, max(tag) AS latest FROM deletes GROUP BY ALL) r ON {self._condition}"
         )
         for batch in batches:
-            addresses, latest = (column.to_numpy() for column in batch.columns)
-            addresses = addresses[ages[addresses >> POSITION_BITS] < latest]
-            for number, positions in split_by(addresses >> POSITION_BITS, addresses & ((1 << POSITION_BITS) - 1)):
+            found, latest = (column.to_numpy() for column in batch.columns)
+            for number, positions in positions_by_file(found[ages[found >> POSITION_BITS] < latest]):
                 yield data[number], positions
 
     def matching_deletes(self, engine: Engine) -> list[ContentFile]:

@@ -1,6 +1,5 @@
 """Which delete files name a row that is physically there, whatever other deletes do to it."""
 
-
 from pyroaring import BitMap64
 
 from icewright.format.delete_scope import Reach

@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from icewright.datafiles.reader import OpenFile
@@ -19,6 +20,8 @@ class Reading:
     pool: Pool
     pruner: Pruner | None = None
     """If given, row groups that it rules out are not read."""
+    numbers: Mapping[ContentFile, int] = field(default_factory=dict)
+    """For the addresses of rows."""
     opened: Counter[Content] = field(default_factory=Counter)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 

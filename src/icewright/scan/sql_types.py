@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from icewright.format.arrow import arrow_field, arrow_type
+from icewright.format.arrow import arrow_field, arrow_type, relabelled
 from icewright.format.types import Field, ListOf, MapOf, Primitive, Struct, Type
 from icewright.scan.engine import quoted
 
@@ -57,5 +57,5 @@ def labelled_schema(schema: Struct) -> pa.Schema:
 def labelled(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     if batch.schema == schema:
         return batch
-    arrays = [array.view(field.type) for array, field in zip(batch.columns, schema, strict=True)]
+    arrays = [relabelled(array, field.type) for array, field in zip(batch.columns, schema, strict=True)]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)

@@ -29,17 +29,31 @@ class TableScan:
     """
 
     def __init__(
-        self, reading: Reading, snapshot: Snapshot | None, predicate: Predicate = ALWAYS, equality: str | None = "join"
+        self,
+        reading: Reading,
+        snapshot: Snapshot | None,
+        predicate: Predicate = ALWAYS,
+        equality: str | None = "join",
+        manifests: ManifestReader | None = None,
     ) -> None:
-        self._pruner = Pruner(reading.metadata, predicate)
-        self.reading = replace(reading, pruner=self._pruner if compared_ids(predicate) else None)
+        self.predicate, self._pruner = predicate, Pruner(reading.metadata, predicate)
         self._snapshot, self._equality = snapshot, equality
-        self._manifests = ManifestReader(reading.storage, compared_ids(predicate))
+        self._manifests = manifests or ManifestReader(reading.storage)
+        self._manifests.keep_metrics(compared_ids(predicate))
         self._files = self._manifests.files(reading.metadata, snapshot, self._pruner.may_match_manifest)
-        self.data = list(filter(self._pruner.may_match, self._files.data))
+        self.data = sorted(filter(self._pruner.may_match, self._files.data), key=lambda file: file.age)
+        """In the order of their numbers, which row addresses hold."""
+        numbers = {file: number for number, file in enumerate(self.data)}
+        self.reading = replace(reading, pruner=self._pruner if compared_ids(predicate) else None, numbers=numbers)
+        self.unread: set[ContentFile] = set()
+        """Files whose rows the caller does not need after all."""
         self._dead: DeadRows | None = None
         self._lock = threading.Lock()
         self.rows_read = 0
+
+    @property
+    def deletes(self) -> list[ContentFile]:
+        return self._files.deletes
 
     @cached_property
     def _equality_deletes(self) -> list[ContentFile]:
@@ -72,8 +86,9 @@ class TableScan:
 
     def batches(self, schema: Struct) -> Iterator[pa.RecordBatch]:
         dead = self.dead()
-        stage = self.reading.pool.stage("Reading rows", sum(file.size for file in self.data))
-        for batch in live_batches(self.reading, self.data, schema, dead, stage):
+        files = [file for file in self.data if file not in self.unread]
+        stage = self.reading.pool.stage("Reading rows", sum(file.size for file in files))
+        for batch in live_batches(self.reading, files, schema, dead, stage):
             self.rows_read += batch.num_rows
             yield batch
 

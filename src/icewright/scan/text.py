@@ -8,11 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types as t
 
+from icewright.format.arrow import null_mask
+
 _UUID_DASHES = (8, 12, 16, 20)
-
-
-def _mask(array: pa.Array) -> pa.Array | None:
-    return array.is_null() if array.null_count else None
 
 
 def _hex(array: pa.Array) -> pa.Array:
@@ -60,14 +58,14 @@ def as_text(array: pa.Array) -> pa.Array:
         return as_text(array.dictionary_decode() if t.is_dictionary(type_) else array.storage)
     if t.is_struct(type_):
         return pa.StructArray.from_arrays(
-            list(map(as_text, array.flatten())), [f.name for f in type_], mask=_mask(array)
+            list(map(as_text, array.flatten())), [f.name for f in type_], mask=null_mask(array)
         )
     if t.is_map(type_) or t.is_list(type_) or t.is_large_list(type_) or t.is_fixed_size_list(type_):
         array = pa.concat_arrays([array if t.is_map(type_) else array.cast(pa.list_(type_.value_field))])
         offsets = pa.Array.from_buffers(pa.int32(), len(array) + 1, [None, array.buffers()[1]])
         if t.is_map(type_):
-            return pa.MapArray.from_arrays(offsets, as_text(array.keys), as_text(array.items), mask=_mask(array))
-        return pa.ListArray.from_arrays(offsets, as_text(array.values), mask=_mask(array))
+            return pa.MapArray.from_arrays(offsets, as_text(array.keys), as_text(array.items), mask=null_mask(array))
+        return pa.ListArray.from_arrays(offsets, as_text(array.values), mask=null_mask(array))
     if t.is_binary(type_) or t.is_large_binary(type_) or t.is_fixed_size_binary(type_):
         return _hex(array)
     if t.is_decimal(type_):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from icewright.errors import InvalidRequestError, unknown_name
-from icewright.statements.cursor import Cursor
+from icewright.query.cursor import Cursor
+from icewright.query.travel import moment_of
 from icewright.statements.session import Session
-from icewright.statements.travel import moment_of
 
 _MOMENTS = ("older_than",)
 

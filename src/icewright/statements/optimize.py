@@ -3,19 +3,21 @@
 from collections.abc import Callable, Sequence
 
 from icewright.errors import InvalidRequestError, unknown_name
+from icewright.query.cursor import Cursor
 from icewright.statements import procedures
 from icewright.statements.arguments import read_arguments
-from icewright.statements.cursor import Cursor
 from icewright.statements.procedures import Arguments
 from icewright.statements.result import Rows
 from icewright.statements.session import Session
 from icewright.table import Table
 
+Run = Callable[[Session, Table, Arguments], Rows]
+
 
 def optimize(session: Session, cursor: Cursor) -> Rows:
     cursor.expect("optimize")
     cursor.takes("table")
-    table = session.names.table(cursor.name("the name of a table"))
+    table = session.table(cursor.name("the name of a table"))
     if cursor.takes("rewrite", "data"):
         cursor.takes("using", "bin_pack")
     arguments = {}
@@ -34,8 +36,18 @@ def _trino_optimize(session: Session, table: Table, arguments: Arguments) -> Row
     return procedures.rewrite_data_files(session, table, arguments | {"options": options})
 
 
-_TRINO: dict[str, tuple[Sequence[str], Callable[[Session, Table, Arguments], Rows]]] = {
+def _by_retention(run: Run) -> Run:
+    """Trino gives an age where Spark gives a time."""
+    return lambda session, table, given: run(
+        session, table, given | {"older_than": given.get("retention_threshold", "7d")}
+    )
+
+
+_TRINO: dict[str, tuple[Sequence[str], Run]] = {
     "optimize": (("file_size_threshold",), _trino_optimize),
+    "expire_snapshots": (("retention_threshold", "retain_last"), _by_retention(procedures.expire_snapshots)),
+    "remove_orphan_files": (("retention_threshold",), _by_retention(procedures.remove_orphan_files)),
+    "rollback_to_snapshot": (("snapshot_id",), procedures.rollback_to_snapshot),
     "optimize_manifests": ((), procedures.rewrite_manifests),
 }
 
@@ -53,4 +65,4 @@ def alter_table(session: Session, cursor: Cursor) -> Rows:
     if name == "optimize" and cursor.takes("where"):
         arguments["where"] = cursor.rest().source("the condition")
     cursor.expect_end()
-    return run(session, session.names.table(parts), arguments)
+    return run(session, session.table(parts), arguments)

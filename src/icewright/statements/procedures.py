@@ -1,11 +1,15 @@
 """Spark's procedures, with its arguments and its result columns."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from functools import partial
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from icewright.errors import InvalidRequestError, unknown_name
+from icewright.query.cursor import Cursor
 from icewright.statements.arguments import read_arguments
-from icewright.statements.cursor import Cursor
 from icewright.statements.result import Rows
 from icewright.statements.session import Session
 from icewright.table import Table
@@ -20,7 +24,7 @@ class Procedure(NamedTuple):
     run: Callable[[Session, Table, Arguments], Rows]
 
 
-def _row_of(result: object, *columns: str) -> Rows:
+def row_of(result: object, *columns: str) -> Rows:
     return Rows.of({column: [getattr(result, column)] for column in columns})
 
 
@@ -35,9 +39,13 @@ def rewrite_data_files(session: Session, table: Table, arguments: Arguments) -> 
     if "sort_order" in arguments:
         raise InvalidRequestError("Sorting is not supported")
     result = table.compact(
-        where=arguments.get("where"), branch=arguments.get("branch", "main"), options=_options(arguments), **session.run
+        where=arguments.get("where"),
+        branch=arguments.get("branch", session.branch),
+        dry_run=session.dry_run,
+        options=_options(arguments),
+        **session.run,
     )
-    return _row_of(
+    return row_of(
         result,
         "rewritten_data_files_count",
         "added_data_files_count",
@@ -48,8 +56,14 @@ def rewrite_data_files(session: Session, table: Table, arguments: Arguments) -> 
 
 
 def rewrite_position_delete_files(session: Session, table: Table, arguments: Arguments) -> Rows:
-    result = table.rewrite_position_deletes(where=arguments.get("where"), options=_options(arguments), **session.run)
-    return _row_of(
+    result = table.rewrite_position_deletes(
+        where=arguments.get("where"),
+        options=_options(arguments),
+        branch=session.branch,
+        dry_run=session.dry_run,
+        **session.run,
+    )
+    return row_of(
         result, "rewritten_delete_files_count", "added_delete_files_count", "rewritten_bytes_count", "added_bytes_count"
     )
 
@@ -57,25 +71,107 @@ def rewrite_position_delete_files(session: Session, table: Table, arguments: Arg
 def rewrite_manifests(session: Session, table: Table, arguments: Arguments) -> Rows:
     if "sort_by" in arguments:
         raise InvalidRequestError("sort_by is not supported: manifests are clustered by all partition fields, in order")
-    result = table.rewrite_manifests(spec_id=arguments.get("spec_id"), **session.run)
-    return _row_of(result, "rewritten_manifests_count", "added_manifests_count")
+    result = table.rewrite_manifests(
+        spec_id=arguments.get("spec_id"), branch=session.branch, dry_run=session.dry_run, **session.run
+    )
+    return row_of(result, "rewritten_manifests_count", "added_manifests_count")
 
 
 def remove_dangling_deletes(session: Session, table: Table, arguments: Arguments) -> Rows:
     exact = parse_switch(arguments.get("exact", False), "exact")
-    return _row_of(table.remove_dangling_deletes(exact=exact, **session.run), "removed_delete_files_count")
+    return row_of(
+        table.remove_dangling_deletes(exact=exact, branch=session.branch, dry_run=session.dry_run, **session.run),
+        "removed_delete_files_count",
+    )
 
 
 def convert_equality_deletes(session: Session, table: Table, arguments: Arguments) -> Rows:
-    result = table.convert_equality_deletes(where=arguments.get("where"), **session.run)
-    return _row_of(result, "converted_delete_files_count", "added_delete_files_count")
+    result = table.convert_equality_deletes(
+        where=arguments.get("where"), branch=session.branch, dry_run=session.dry_run, **session.run
+    )
+    return row_of(result, "converted_delete_files_count", "added_delete_files_count")
 
 
 def repair_duplicates(session: Session, table: Table, arguments: Arguments) -> Rows:
-    return _row_of(table.repair_duplicates(keep=arguments.get("keep"), **session.run), "removed_registrations_count")
+    return row_of(
+        table.repair_duplicates(
+            keep=arguments.get("keep"), branch=session.branch, dry_run=session.dry_run, **session.run
+        ),
+        "removed_registrations_count",
+    )
 
 
+def _refuse(arguments: Arguments, **harmless: object) -> None:
+    """Arguments of Spark's that are supported only at their default."""
+    for name, default in harmless.items():
+        if name in arguments and str(arguments[name]).lower() != str(default).lower():
+            raise InvalidRequestError(f"The argument {name} is not supported")
+
+
+def expire_snapshots(session: Session, table: Table, arguments: Arguments) -> Rows:
+    _refuse(arguments, clean_expired_metadata=False)
+    if not isinstance(ids := arguments.get("snapshot_ids", []), list):
+        raise InvalidRequestError("snapshot_ids must be written as array(id, ...)")
+    if session.confirm and not session.dry_run:
+        session.confirm("Expiry erases files for good")
+    result = table.expire_snapshots(
+        older_than=arguments.get("older_than"),
+        retain_last=arguments.get("retain_last"),
+        snapshot_ids=ids,
+        dry_run=session.dry_run,
+        **session.run,
+    )
+    return row_of(result, *(name for name in asdict(result) if name.startswith("deleted_")))
+
+
+def remove_orphan_files(session: Session, table: Table, arguments: Arguments) -> Rows:
+    _refuse(
+        arguments,
+        location=None,
+        file_list_view=None,
+        equal_schemes={},
+        equal_authorities={},
+        prefix_mismatch_mode="error",
+    )
+    dry_run = session.dry_run or parse_switch(arguments.get("dry_run", False), "dry_run")
+    if session.confirm and not dry_run:
+        session.confirm("Orphan removal erases files for good")
+    result = table.remove_orphans(older_than=arguments.get("older_than", "3d"), dry_run=dry_run, **session.run)
+    return Rows.of({"orphan_file_location": pa.array(result.orphan_file_locations, pa.string())})
+
+
+def rollback_to_snapshot(session: Session, table: Table, arguments: Arguments) -> Rows:
+    if "snapshot_id" not in arguments:
+        raise InvalidRequestError("rollback_to_snapshot needs the argument snapshot_id")
+    rollback = partial(table.rollback, to_snapshot=arguments["snapshot_id"], branch=session.branch)
+    if session.confirm and not session.dry_run and (discarded := rollback(dry_run=True).discarded):
+        session.confirm(
+            f"This discards changes to rows, in snapshot {', '.join(str(d.snapshot_id) for d in discarded)}"
+        )
+    return row_of(rollback(yes=True, dry_run=session.dry_run), "previous_snapshot_id", "current_snapshot_id")
+
+
+_NOT_YET = ("compute_table_stats", "compute_partition_stats")
 PROCEDURES = {
+    "expire_snapshots": Procedure(
+        (
+            "older_than",
+            "retain_last",
+            "max_concurrent_deletes",
+            "stream_results",
+            "snapshot_ids",
+            "clean_expired_metadata",
+        ),
+        expire_snapshots,
+    ),
+    "remove_orphan_files": Procedure(
+        (
+            *("older_than", "location", "dry_run", "max_concurrent_deletes", "file_list_view", "equal_schemes"),
+            *("equal_authorities", "prefix_mismatch_mode", "prefix_listing", "stream_results"),
+        ),
+        remove_orphan_files,
+    ),
+    "rollback_to_snapshot": Procedure(("snapshot_id",), rollback_to_snapshot),
     "rewrite_position_delete_files": Procedure(("options", "where"), rewrite_position_delete_files),
     "rewrite_manifests": Procedure(("use_caching", "spec_id", "sort_by"), rewrite_manifests),
     "remove_dangling_deletes": Procedure(("exact",), remove_dangling_deletes),
@@ -90,6 +186,8 @@ def call(session: Session, cursor: Cursor) -> Rows:
     *qualifiers, name = cursor.name("the name of a procedure")
     if len(qualifiers) > 2 or (qualifiers and qualifiers[-1].lower() != "system"):
         raise InvalidRequestError("A procedure is called as CALL [catalog.]system.procedure(...)")
+    if name.lower() in _NOT_YET:
+        raise InvalidRequestError(f"The procedure {name} is not supported yet")
     if (procedure := PROCEDURES.get(name.lower())) is None:
         raise unknown_name("procedure", name, PROCEDURES)
     arguments = read_arguments(session, cursor.bracketed(), name, ("table", *procedure.parameters))
@@ -99,6 +197,4 @@ def call(session: Session, cursor: Cursor) -> Rows:
     parts = (
         [table] if "/" in table or session.names.is_given([table]) else [part.strip('`"') for part in table.split(".")]
     )
-    return procedure.run(
-        session, session.names.table(parts, qualifiers[0] if len(qualifiers) == 2 else None), arguments
-    )
+    return procedure.run(session, session.table(parts, qualifiers[0] if len(qualifiers) == 2 else None), arguments)

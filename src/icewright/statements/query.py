@@ -3,12 +3,10 @@
 import time
 
 from icewright.errors import InvalidRequestError
-from icewright.statements.cursor import Cursor
+from icewright.query.cursor import QUERY_WORDS, Cursor
 from icewright.statements.result import Rows
 from icewright.statements.session import Session
 from icewright.times import format_duration
-
-QUERY_WORDS = "select|with|from|values|table|(|describe|desc|show|summarize|pivot|unpivot|pivot_wider|pivot_longer"
 
 
 def bound_query(session: Session, cursor: Cursor) -> str:
@@ -33,17 +31,19 @@ def explain(session: Session, cursor: Cursor) -> Rows:
     analyses = cursor.takes("analyze|analyse")
     began = time.perf_counter()
     query = bound_query(session, cursor)
-    totals = []
+    views, totals = session.binder.plan(), []
     if analyses:
         planned = time.perf_counter()
-        session.binder.start()
+        for view in views:
+            if view.scan:
+                view.scan.dead()
         resolved = time.perf_counter()
         rows = sum(batch.num_rows for batch in session.engine.query(query)[1])
         steps = {"planning": planned - began, "deletes": resolved - planned, "query": time.perf_counter() - resolved}
         times = ", ".join(f"{step} {format_duration(seconds)}" for step, seconds in steps.items())
         totals = [f"Result rows: {rows:,}", f"Time: {format_duration(sum(steps.values()))} ({times})"]
     lines = []
-    for view in session.binder.views.values():
+    for view in views:
         if view.scan:
             columns = ", ".join(field.name for field in view.read_columns.fields) or "none"
             details = [f"Columns: {columns}", *view.scan.explanation(), *(view.scan.analysis() if analyses else ())]

@@ -1,21 +1,28 @@
 """What one statement runs with."""
 
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 
+from icewright.query.binding import Binder
+from icewright.query.names import Names
+from icewright.runtime.environment import Environment
+from icewright.runtime.pool import Pool
 from icewright.runtime.resources import Resources
 from icewright.scan.engine import Engine
-from icewright.statements.binding import Binder
-from icewright.statements.names import Names
-from icewright.table import RunOptions
+from icewright.table import RunOptions, Table
 
 
 @dataclass(frozen=True)
 class Session:
     names: Names
     equality_deletes: str
+    branch: str
+    dry_run: bool
     run: RunOptions
+    confirm: Callable[[str], None] | None
+    """Asked before something that cannot be undone. It raises to refuse."""
     stack: ExitStack
 
     @cached_property
@@ -28,4 +35,8 @@ class Session:
 
     @cached_property
     def binder(self) -> Binder:
-        return Binder(self.engine, self.names, self.equality_deletes, self.stack, **self.run)
+        pool = self.stack.enter_context(Pool(self.resources, self.run.get("progress")))
+        return Binder(self.engine, self.names, pool, Environment().now_ms(), self.equality_deletes)
+
+    def table(self, parts: Sequence[str], catalog: str | None = None) -> Table:
+        return Table(self.names.table(parts, catalog).handle, Environment())

@@ -1,8 +1,19 @@
 """What icewright needs from a place that holds files."""
 
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Listed(NamedTuple):
+    path: str
+    size: int
+    modified_ms: int
+    is_link: bool = False
 
 
 class Output(Protocol):
@@ -28,6 +39,14 @@ class Storage(Protocol):
 
     def exists(self, path: str) -> bool: ...
 
+    def size(self, path: str) -> int: ...
+
+    def files_under(self, directory: str) -> Iterator[Listed]:
+        """At any depth, spelled as the directory is. A link is listed, and not followed."""
+
+    def concurrently(self, request: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Results in order, with as many requests under way as it takes to hide this storage's latency."""
+
     def names_in(self, directory: str) -> list[str]:
         """The names directly under a directory; none if it does not exist."""
 
@@ -42,6 +61,9 @@ class Storage(Protocol):
 
     def delete(self, path: str) -> None:
         """Erase a file. One that is already gone is no error."""
+
+    def delete_all(self, paths: Sequence[str]) -> dict[str, str]:
+        """Erase up to a thousand files. Returns the cause for each that stayed."""
 
     def canonical(self, path: str) -> str:
         """One spelling for all paths that name the same place."""

@@ -1,29 +1,26 @@
 """Files on a local or mounted disk."""
 
 import os
-import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import pyarrow as pa
 
 from icewright.errors import AccessError, InvalidRequestError, MissingFileError
+from icewright.storage.base import Item, Listed, Result
+from icewright.storage.paths import Uri
 from icewright.units import MIB
 
-_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):/")
 _WRITE_BEHIND_BYTES = 16 * MIB
 
 
 def local_path(path: str) -> str:
     """The operating system's name for a path. Stored paths are never URL-decoded: `%20` is three characters."""
-    scheme = _SCHEME.match(path)
-    if not scheme:
-        return path
-    if scheme[1].lower() != "file":
-        raise InvalidRequestError(f"Storage of the kind '{scheme[1]}' is not supported, only local disk: {path}")
-    rest = path[len("file:") :]
-    return rest.removeprefix("//localhost") if rest.startswith("//localhost/") else rest.removeprefix("//")
+    uri = Uri.of(path)
+    if uri.scheme not in ("", "file"):
+        raise InvalidRequestError(f"Storage of the kind '{uri.scheme}' is not supported, only local disk: {path}")
+    return uri.path if uri.authority in ("", "localhost") else uri.authority + uri.path
 
 
 @contextmanager
@@ -103,6 +100,28 @@ class LocalStorage:
             return False
         return True
 
+    def size(self, path: str) -> int:
+        with _reporting("read", path) as name:
+            return os.stat(name).st_size
+
+    def files_under(self, directory: str) -> Iterator[Listed]:
+        pending = [directory]
+        while pending:
+            parent = pending.pop()
+            with suppress(MissingFileError), _reporting("read", parent) as name, os.scandir(name) as entries:
+                for entry in entries:
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(f"{parent}/{entry.name}")
+                        continue
+                    with suppress(FileNotFoundError):
+                        status = entry.stat(follow_symlinks=False)
+                        yield Listed(
+                            f"{parent}/{entry.name}", status.st_size, status.st_mtime_ns // 10**6, entry.is_symlink()
+                        )
+
+    def concurrently(self, request: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        return map(request, items)
+
     def names_in(self, directory: str) -> list[str]:
         try:
             with _reporting("read", directory) as name:
@@ -134,6 +153,15 @@ class LocalStorage:
             for target in (name, os.path.join(directory, f".{base}.crc")):
                 with suppress(FileNotFoundError):
                     os.unlink(target)
+
+    def delete_all(self, paths: Sequence[str]) -> dict[str, str]:
+        failed = {}
+        for path in paths:
+            try:
+                self.delete(path)
+            except (AccessError, InvalidRequestError) as error:
+                failed[path] = str(error).rpartition(": ")[2]
+        return failed
 
     def canonical(self, path: str) -> str:
         return os.path.realpath(local_path(path))

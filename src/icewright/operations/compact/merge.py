@@ -1,6 +1,7 @@
 """The files of one partition, merged in order. Pages are spliced where they can be, and decoded where not."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +15,10 @@ from icewright.datafiles.parquet.splicing import SpliceInput, Splicer
 from icewright.datafiles.positions import positions_in
 from icewright.datafiles.reader import OpenFile, blaming
 from icewright.datafiles.segments import ColumnPlan, Segment, SegmentBuilder
-from icewright.datafiles.writer import Destination, RollingWriter, write_batches
+from icewright.datafiles.writer import Destination, RollingWriter, encoded_segments, write_batches
 from icewright.format.files import ContentFile
 from icewright.format.partitioning import Partition
-from icewright.format.types import LAST_UPDATED, ROW_ID, walk
+from icewright.format.types import LAST_UPDATED, ROW_ID, Primitive, Struct, walk
 from icewright.operations.compact.plan import Group
 from icewright.runtime.progress import Stage
 from icewright.scan.batches import live_batches
@@ -33,18 +34,33 @@ _MAX_SPLICED_ROWS = 1 << 24
 
 
 def merge(
-    reading: Reading, to: Destination, partition: Partition, group: Group, splices: bool, stage: Stage
+    reading: Reading,
+    to: Destination,
+    partition: Partition,
+    group: Group,
+    splices: bool,
+    stage: Stage,
+    new_rows: Iterable[pa.RecordBatch] = (),
+    new_count: int = 0,
 ) -> list[ContentFile]:
+    """`new_rows`, which are `new_count` in all, follow the live rows of the files."""
     files = [file for file in group.files if len(group.dead.get(file, ())) < file.record_count]
     stage.advance(group.size - sum(file.size for file in files))
+    total = group.live_rows + new_count
     if group.live_rows <= SAMPLE_ROWS:
         batches = live_batches(reading, files, to.spec.layout.schema, group.dead, stage)
-        return write_batches(to, partition, batches, group.live_rows)
-    plan = ColumnPlan.from_sample(to.spec.layout, _sample(reading, to, files), group.live_rows)
+        return write_batches(to, partition, chain(batches, new_rows), total)
+    plan = ColumnPlan.from_sample(to.spec.layout, _sample(reading, to, files), total)
     merger = _Merger(reading, to, plan, group, Splicer(to.spec.layout) if splices else None, stage)
     tasks = tasks_of(reading, files, to.spec.segment_bytes, to.spec.segment_rows(plan))
     segments = reading.pool.chain(merger.segments, tasks, to.segments_ahead)
-    return RollingWriter(to, partition, plan, group.live_rows).write(segments)
+    return RollingWriter(to, partition, plan, total).write(chain(segments, encoded_segments(to, plan, new_rows)))
+
+
+def spliced_metric_ids(schema: Struct) -> set[int]:
+    """Splicing takes the NaN counts of these columns from the manifests."""
+    fields = (path[-1] for path in walk(schema))
+    return {member.id for member in fields if isinstance(member.type, Primitive) and member.type.is_float}
 
 
 def _sample(reading: Reading, to: Destination, files: Sequence[ContentFile]) -> list[pa.Array]:

@@ -16,7 +16,7 @@ from icewright.format.metadata import TableMetadata
 from icewright.format.partitioning import Partition
 from icewright.format.predicates import compared_ids
 from icewright.format.pruning import Pruner
-from icewright.format.types import Primitive, walk
+from icewright.operations.compact.merge import spliced_metric_ids
 from icewright.operations.compact.plan import Group, plan
 from icewright.operations.compact.result import CompactResult, GroupSummary
 from icewright.operations.compact.rewrite import rewrite, work_in
@@ -28,11 +28,10 @@ from icewright.operations.duplicates import duplicates_in, guard
 from icewright.operations.results import file_counts
 from icewright.operations.selection import file_predicate
 from icewright.storage.drafts import Drafts
-from icewright.units import MIB, counted
+from icewright.units import counted
 from icewright.workers.threads import started
 
 _log = logging.getLogger(__name__)
-_MEMORY_PER_GROUP = 512 * MIB
 _REPLANS = 2
 
 
@@ -50,7 +49,7 @@ def compact(context: Context, request: CompactRequest) -> CompactResult:
     spec = FileSpec(metadata, metadata.rewrite_schema, settings.sizing.sizes)
     settings.output_spec.require_writable()
     predicate = file_predicate(context, metadata, request.where)
-    state = context.state(metadata, request.branch, compared_ids(predicate) | _float_ids(metadata))
+    state = context.state(metadata, request.branch, compared_ids(predicate) | spliced_metric_ids(metadata.schema))
     if (guarded := guard(context, state, request.on_duplicates, request.dry_run)) is None:
         return compact(context, request)
     state, skipped = guarded
@@ -105,12 +104,6 @@ def _remove_dangling(
                 raise
 
 
-def _float_ids(metadata: TableMetadata) -> set[int]:
-    """Splicing takes the NaN counts of these columns from the manifests."""
-    fields = (path[-1] for path in walk(metadata.schema))
-    return {member.id for member in fields if isinstance(member.type, Primitive) and member.type.is_float}
-
-
 def _summary(metadata: TableMetadata, group: Group) -> GroupSummary:
     partition = group.partition
     name = metadata.specs[partition.spec_id].describe(partition) if partition else "(other partition specs)"
@@ -139,9 +132,7 @@ class _Compaction:
         context, settings = self._context, self._settings
         if not groups:
             return self._tally
-        resources = context.pool.resources
-        limits = (settings.sizing.concurrent_groups, resources.threads, resources.memory_limit // _MEMORY_PER_GROUP)
-        at_once = max(min(len(groups), *limits), 1)
+        at_once = context.writers(min(len(groups), settings.sizing.concurrent_groups))
         stage = context.pool.stage("Rewriting", sum(work_in(group, settings) for group in groups))
 
         def run_group(number: int) -> list[ContentFile]:

@@ -1,28 +1,28 @@
 """A query made ready for DuckDB: each table that it names becomes a view that reads no more than the query needs."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from itertools import count, pairwise
-from typing import Any, Unpack
+from typing import Any
 
+from icewright.catalogs.base import TableHandle
 from icewright.errors import InvalidRequestError
 from icewright.format.metadata import TableMetadata
 from icewright.format.predicates import ALWAYS
-from icewright.format.types import FieldPath, require_supported
+from icewright.format.types import FieldPath, Struct, require_supported
 from icewright.manifests.reader import ManifestReader
-from icewright.operations.context import Context
+from icewright.query.names import EQUALITY_DELETES, WITHOUT_EQUALITY_DELETES, Iceberg, Names
+from icewright.query.sources import register_source
+from icewright.query.travel import Travel, lifted
+from icewright.query.usage import Mention, aliases_in, cte_names, mentions_in
+from icewright.query.views import EqualityDeletesView, TableView
+from icewright.runtime.pool import Pool
 from icewright.scan.conditions import ColumnFinder, Conditions, date_spellings
 from icewright.scan.engine import Engine, quoted
 from icewright.scan.filters import path_or_none
 from icewright.scan.metadata_tables import MetadataTables
-from icewright.scan.sources import register_source
+from icewright.scan.reading import Reading
 from icewright.scan.syntax import Edit, Node, Token, descendants, edited, parse_select, place_of, select_text, tokens_of
 from icewright.scan.versions import chosen_snapshot
-from icewright.statements.names import EQUALITY_DELETES, WITHOUT_EQUALITY_DELETES, Names
-from icewright.statements.travel import Travel, lifted
-from icewright.statements.usage import Mention, aliases_in, cte_names, mentions_in
-from icewright.statements.views import EqualityDeletesView, TableView
-from icewright.table import RunOptions, Table
 
 _BEFORE_A_TABLE = (
     "from",
@@ -40,39 +40,61 @@ _BEFORE_A_TABLE = (
 
 
 class Binder:
-    def __init__(
-        self, engine: Engine, names: Names, equality: str, stack: ExitStack, **run: Unpack[RunOptions]
-    ) -> None:
-        self._engine, self._names, self._equality, self._stack, self._run = engine, names, equality, stack, run
-        self._loaded: dict[Table, tuple[Context, TableMetadata]] = {}
+    """Queries are bound one after another. Then `start` plans one read of each table for them all."""
+
+    def __init__(self, engine: Engine, names: Names, pool: Pool, now_ms: int, equality: str = "join") -> None:
+        self.engine, self._names, self._pool, self._now_ms, self._equality = engine, names, pool, now_ms, equality
+        self._loaded: dict[TableHandle, TableMetadata] = {}
         self._view_names: dict[tuple[int, str | None, Travel], str] = {}
+        self._own: set[str] = set()
+        """In lower case, the names in DuckDB that are taken."""
         self.views: dict[str, TableView] = {}
+        self.source_columns: Struct | None = None
+        """The types in which columns of these names are read from text files."""
+
+    def pin(self, handle: TableHandle, metadata: TableMetadata) -> None:
+        self._loaded[handle] = metadata
+
+    def add_view(self, view: TableView) -> None:
+        self.views[view.name] = view
+        self.reserve(view.name)
+
+    def reserve(self, name: str) -> None:
+        """A name that the caller defines in DuckDB itself. It starts with a dollar sign."""
+        self._own.add(name.lower())
 
     def bound(self, query: str) -> str:
-        """The query to run instead. No delete is read before `start`."""
-        engine = self._engine
+        """The query to run instead."""
+        engine = self.engine
         query = self._with_view_names(*lifted(engine, query))
         words = {token.value.lower() for token in tokens_of(query) if token.kind in ("word", "quoted")}
         for view in self.views.values():
             view.reveal(words)
             view.declare(engine)
-        if (tree := parse_select(engine, query)) is None:
-            for view in self.views.values():
-                view.need(None, ALWAYS)
-        else:
-            query = self._analysed(query, tree)
+        if (tree := parse_select(engine, query)) is not None:
+            return self._analysed(query, tree)
         for view in self.views.values():
-            view.plan(engine)
+            view.need(None, ALWAYS)
         return query
 
-    def start(self) -> None:
-        """Resolving deletes is a query of its own, which should not have to share memory with this one."""
-        for view in self.views.values():
+    def plan(self) -> list[TableView]:
+        """Reads only metadata. Queries that are bound afterwards get views of their own."""
+        views, self.views = list(self.views.values()), {}
+        self._view_names = {key: name for key, name in self._view_names.items() if all(v.name != name for v in views)}
+        for view in views:
+            view.plan(self.engine)
+        return views
+
+    def start(self) -> list[TableView]:
+        """Resolving deletes is a query of its own, which should not have to share memory with the others."""
+        views = self.plan()
+        for view in views:
             if view.scan:
                 view.scan.dead()
+        return views
 
     def _with_view_names(self, query: str, travels: dict[int, Travel]) -> str:
-        tokens, tree = tokens_of(query), parse_select(self._engine, query)
+        tokens, tree = tokens_of(query), parse_select(self.engine, query)
         starts = {token.start: at for at, token in enumerate(tokens)}
         edits: list[Edit] = []
         if tree is None:
@@ -86,6 +108,13 @@ class Binder:
         for at, needs_alias in places:
             parts, end = _dotted_name(tokens, at)
             if len(parts) == 1 and parts[0].lower() in local and not self._names.is_given(parts):
+                continue
+            if (
+                len(parts) == 1
+                and parts[0].startswith("$")
+                and parts[0].lower() in self._own
+                and not self._names.is_given(parts)
+            ):
                 continue
             travel = travels.pop(end, Travel())
             name = self._view_name(parts, travel)
@@ -103,25 +132,26 @@ class Binder:
     def _view_name(self, parts: Sequence[str], travel: Travel) -> str:
         source, kind = self._names.relation(parts)
         if (key := (id(source), kind, travel)) not in self._view_names:
-            taken = {name.lower() for name in self._view_names.values()}
             base = ".".join(parts) + ("" if travel == Travel() else f" as of {travel.version or travel.moment}")
-            name = next(name for n in count() if (name := f"{base} ({n})" if n else base).lower() not in taken)
+            name = next(name for n in count() if (name := f"{base} ({n})" if n else base).lower() not in self._own)
             self._view_names[key] = name
+            self.reserve(name)
             self._create(name, source, kind, travel)
         return self._view_names[key]
 
     def _create(self, name: str, source: Any, kind: str | None, travel: Travel) -> None:
-        if not isinstance(source, Table):
+        if not isinstance(source, Iceberg):
             if travel != Travel():
                 raise InvalidRequestError("Only an Iceberg table has earlier versions")
-            register_source(self._engine, name, source)
+            register_source(self.engine, name, source, self.source_columns)
             return
-        if source not in self._loaded:
-            context = self._stack.enter_context(source._running(**self._run))
-            self._loaded[source] = context, context.load()
-        context, metadata = self._loaded[source]
-        snapshot, schema = chosen_snapshot(metadata, *travel, context.environment.now_ms())
-        reading = context.reading(metadata)
+        handle = source.handle
+        if handle not in self._loaded:
+            self.pin(handle, handle.load().metadata)
+        metadata = self._loaded[handle]
+        metadata.require_readable()
+        snapshot, schema = chosen_snapshot(metadata, travel.version, travel.moment, self._now_ms)
+        reading = Reading(handle.storage, metadata, self._pool)
         if kind == EQUALITY_DELETES:
             self.views[name] = EqualityDeletesView(name, reading, snapshot)
         elif kind in (None, WITHOUT_EQUALITY_DELETES):
@@ -129,7 +159,7 @@ class Binder:
             self.views[name] = TableView(name, reading, snapshot, schema, None if kind else self._equality)
         else:
             table = MetadataTables(ManifestReader(reading.storage), metadata, snapshot).named(kind)
-            self._engine.register(name, table.schema, table.batches)
+            self.engine.register(name, table.schema, table.batches)
 
     def _mentions(self, tree: Node) -> Iterator[tuple[Mention, TableView, ColumnFinder]]:
         views = {name.lower(): view for name, view in self.views.items()}
@@ -144,7 +174,7 @@ class Binder:
                 yield mention, view, find
 
     def _analysed(self, query: str, tree: Node) -> str:
-        engine = self._engine
+        engine = self.engine
         spellings = [e for m, _, find in self._mentions(tree) if m.select for e in date_spellings(m.select, find)]
         if spellings:
             query = edited(query, spellings)

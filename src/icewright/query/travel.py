@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from icewright.errors import InvalidRequestError
+from icewright.query.cursor import Cursor
 from icewright.scan.engine import Engine
 from icewright.scan.syntax import edited
-from icewright.statements.cursor import Cursor
 
 _UNITS = "|".join(f"{unit}|{unit}s" for unit in ("second", "minute", "hour", "day", "week", "month", "year"))
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from icewright.errors import InvalidRequestError
 from icewright.scan.syntax import Token, tokens_of
 
+QUERY_WORDS = "select|with|from|values|table|(|describe|desc|show|summarize|pivot|unpivot|pivot_wider|pivot_longer"
+
 
 class Cursor:
     def __init__(self, text: str, tokens: Sequence[Token] | None = None) -> None:

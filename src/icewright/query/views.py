@@ -9,7 +9,7 @@ from icewright.format.delete_scope import key_paths
 from icewright.format.files import Content
 from icewright.format.metadata import Snapshot
 from icewright.format.predicates import AnyOf, Predicate
-from icewright.format.types import Field, Primitive, Struct, schema_of_paths
+from icewright.format.types import ROW_ADDRESS, Field, Primitive, Struct, schema_of_paths
 from icewright.manifests.reader import ManifestReader
 from icewright.scan.batches import live_batches
 from icewright.scan.columns import hidden_columns
@@ -34,10 +34,15 @@ class TableView:
     hidden: tuple[Field, ...] = ()
     needed: set[str] | None = field(default_factory=set)
     predicates: list[Predicate] = field(default_factory=list)
+    manifests: ManifestReader | None = None
     scan: TableScan | None = None
 
     def reveal(self, names: set[str]) -> None:
-        self.hidden = tuple(column for column in hidden_columns(self.schema) if column.name in names)
+        self.hidden = tuple(
+            column
+            for column in (*hidden_columns(self.schema), ROW_ADDRESS)
+            if column.name in names or column in self.hidden
+        )
 
     @property
     def columns(self) -> Struct:
@@ -58,7 +63,7 @@ class TableView:
         offer(engine, self.name, self.columns, lambda _: ())
 
     def plan(self, engine: Engine) -> None:
-        self.scan = TableScan(self.reading, self.snapshot, AnyOf(tuple(self.predicates)), self.equality)
+        self.scan = TableScan(self.reading, self.snapshot, AnyOf(tuple(self.predicates)), self.equality, self.manifests)
         offer(engine, self.name, self.read_columns, self.scan.batches)
 
 

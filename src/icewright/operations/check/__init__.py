@@ -1,0 +1,1 @@
+"""Looking for damage. It changes nothing."""

@@ -1,0 +1,70 @@
+"""A file's contents against what its manifest entry says of them."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from icewright.datafiles.positions import read_position_file, read_vectors
+from icewright.errors import DamagedTableError
+from icewright.format.arrow import column_at, to_values
+from icewright.format.files import ColumnMetrics, Content, ContentFile
+from icewright.format.types import FieldPath, Primitive, Struct, dotted_name, is_repeated, walk
+from icewright.operations.check.problems import Problem, problem
+from icewright.scan.reading import Reading
+
+_UNORDERED = ("uuid", "variant", "geometry", "geography", "unknown")
+
+
+def content_problems(reading: Reading, file: ContentFile) -> list[Problem]:
+    try:
+        if file.is_vector:
+            read_vectors(reading.storage, [file])
+        elif file.content == Content.POSITION_DELETES:
+            read_position_file(reading.open(file, whole=True))
+        else:
+            return list({found.message: found for found in _column_problems(reading, file)}.values())
+    except DamagedTableError as error:
+        return [
+            problem(
+                "wrong_record_count" if "but its manifest says" in str(error) else "unreadable_file",
+                file.path,
+                str(error),
+            )
+        ]
+    return []
+
+
+def _column_problems(reading: Reading, file: ContentFile) -> Iterator[Problem]:
+    with reading.open(file, whole=True) as opened:
+        stored = opened.stored_ids() - set(opened.constants)
+        schema = Struct(tuple(field for field in reading.metadata.rewrite_schema.fields if field.id in stored))
+        paths = [path for path in walk(schema) if path[-1].id in stored & set(file.metrics) and not is_repeated(path)]
+        for _, _, arrays in opened.read(schema.fields):
+            reading.pool.checkpoint()
+            batch = pa.RecordBatch.from_arrays(arrays, [str(field.id) for field in schema.fields])
+            for path in paths:
+                if fault := _fault(path, column_at(batch, schema, path), file.metrics[path[-1].id]):
+                    yield problem(
+                        "wrong_bounds", file.path, f"Column '{dotted_name(path)}' of {file.path} holds {fault}"
+                    )
+
+
+def _fault(path: FieldPath, values: pa.Array, metrics: ColumnMetrics) -> str | None:
+    type_ = path[-1].type
+    if not isinstance(type_, Primitive) or type_.kind in _UNORDERED:
+        return None
+    if values.null_count and metrics.nulls == 0 and len(path) == 1:
+        return "nulls, but its manifest says none"
+    if values.null_count < len(values) and metrics.is_all_null:
+        return "values, but its manifest says only nulls"
+    if type_.is_float:
+        if metrics.nans == 0 and pc.any(pc.is_nan(values)).as_py():
+            return "NaN, but its manifest says none"
+        values = values.filter(pc.invert(pc.is_nan(values)))
+    extremes = pc.min_max(values)
+    lowest, highest = to_values(type_, pa.array([extremes["min"], extremes["max"]], values.type))
+    lower, upper = metrics.bounds(type_)
+    if lowest is not None and ((lower is not None and lowest < lower) or (upper is not None and highest > upper)):
+        return "values outside the bounds in its manifest"
+    return None

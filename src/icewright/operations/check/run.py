@@ -1,0 +1,148 @@
+"""Every snapshot's files are looked for, and the head of each branch and tag is checked for contradictions."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+from icewright.catalogs.base import Version
+from icewright.catalogs.filesystem import stale_hint
+from icewright.errors import DamagedTableError, MissingFileError
+from icewright.format.files import ContentFile
+from icewright.format.manifest_decoding import Status
+from icewright.format.manifest_list import Counts, Manifest
+from icewright.format.metadata import Snapshot
+from icewright.manifests.reader import ManifestReader
+from icewright.operations.check.contents import content_problems
+from icewright.operations.check.problems import CheckResult, Problem, problem
+from icewright.operations.context import Context
+from icewright.storage.paths import name_of
+
+
+def check(context: Context, deep: bool) -> CheckResult:
+    version = context.table.load()
+    version.metadata.require_readable()
+    checker = _Checker(context, version, deep)
+    problems = tuple(dict.fromkeys(checker.problems()))
+    return CheckResult(
+        problems, any(p.is_damage for p in problems), len(version.metadata.snapshots), len(checker.sizes)
+    )
+
+
+def _unreadable(path: str, error: DamagedTableError) -> Problem:
+    return problem("missing_file" if isinstance(error, MissingFileError) else "unreadable_file", path, str(error))
+
+
+class _Checker:
+    def __init__(self, context: Context, version: Version, deep: bool) -> None:
+        self._context, self._version, self._deep = context, version, deep
+        self._metadata, self._storage = version.metadata, context.table.storage
+        self._reader = ManifestReader(self._storage)
+        self._sound: dict[str, bool] = {}
+        self._read_whole: set[str] = set()
+        self.sizes: dict[str, tuple[int, str]] = {}
+        """What each file's size should be, and who needs it."""
+
+    def problems(self) -> Iterator[Problem]:
+        metadata, pool = self._metadata, self._context.pool
+        heads = {ref.snapshot_id: name for name, ref in reversed(metadata.refs.items())}
+        stage = pool.stage("Checking snapshots", len(metadata.snapshots))
+        for snapshot in sorted(metadata.snapshots.values(), key=lambda each: each.id not in heads):
+            owner = f"'{heads[snapshot.id]}'" if snapshot.id in heads else f"the earlier snapshot {snapshot.id}"
+            yield from self._snapshot_problems(snapshot, owner, snapshot.id in heads)
+            stage.advance(1)
+        self.sizes |= {path: (size, "the statistics") for path, size in metadata.statistics_files()}
+        yield from filter(None, self._storage.concurrently(self._size_problem, list(self.sizes)))
+        if hint := stale_hint(self._storage, self._version.path):
+            yield problem(
+                "stale_version_hint", hint, f"{hint} does not name the newest version, {name_of(self._version.path)}"
+            )
+
+    def _snapshot_problems(self, snapshot: Snapshot, owner: str, is_head: bool) -> Iterator[Problem]:
+        try:
+            manifests = self._reader.manifests(snapshot)
+        except DamagedTableError as error:
+            yield _unreadable(snapshot.manifest_list or "", error)
+            return
+        for manifest in manifests:
+            if manifest.path not in self._sound:
+                yield from self._manifest_problems(manifest, owner)
+        if is_head:
+            sound = [manifest for manifest in manifests if self._sound[manifest.path]]
+            files = [
+                f
+                for m in sound
+                for status, f in self._reader.entries(self._metadata, m, frozenset())
+                if status != Status.DELETED
+            ]
+            yield from self._contradictions(files)
+            yield from self._deep_problems(sound) if self._deep else ()
+
+    def _manifest_problems(self, manifest: Manifest, owner: str) -> Iterator[Problem]:
+        files, rows = [0, 0, 0], [0, 0, 0]
+        self._sound[manifest.path] = False
+        try:
+            for status, file in self._reader.entries(self._metadata, manifest, frozenset()):
+                files[status], rows[status] = files[status] + 1, rows[status] + file.record_count
+                if status != Status.DELETED:
+                    self.sizes.setdefault(file.path, (file.size, owner))
+        except DamagedTableError as error:
+            yield _unreadable(manifest.path, error)
+            return
+        self._sound[manifest.path] = True
+        self.sizes[manifest.path] = manifest.length, owner
+        for unit, listed, found in (("files", manifest.files, Counts(*files)), ("rows", manifest.rows, Counts(*rows))):
+            if listed is not None and listed != found:
+                counts = f"{tuple(listed)} existing, added and deleted {unit}, but holds {tuple(found)}"
+                yield problem(
+                    "wrong_manifest_counts", manifest.path, f"The manifest {manifest.path} is listed with {counts}"
+                )
+
+    def _size_problem(self, path: str) -> Problem | None:
+        expected, owner = self.sizes[path]
+        try:
+            size = self._storage.size(path)
+        except MissingFileError:
+            return problem("missing_file", path, f"A file of {owner} is missing: {path}")
+        return (
+            None
+            if size == expected
+            else problem("wrong_size", path, f"{path} has {size:,} bytes, but is registered with {expected:,}")
+        )
+
+    def _contradictions(self, files: list[ContentFile]) -> Iterator[Problem]:
+        for (path, _, _), count in Counter(file.identity for file in files).items():
+            if count > 1:
+                yield problem("duplicate_registration", path, f"{path} is registered {count} times")
+        distinct = list({file.identity: file for file in files}.values())
+        by_name = defaultdict(list)
+        for path in {file.path for file in distinct}:
+            by_name[name_of(path)].append(path)
+        for paths in (paths for paths in by_name.values() if len(paths) > 1):
+            for (place, first), (other, second) in pairwise(sorted((self._storage.canonical(p), p) for p in paths)):
+                if place == other:
+                    yield problem(
+                        "duplicate_spelling", first, f"One file is registered both as {first} and as {second}"
+                    )
+        for target, count in Counter(file.referenced_data_file for file in distinct if file.is_vector).items():
+            if count > 1:
+                yield problem("two_vectors", str(target), f"{count} deletion vectors are live for {target}")
+        ranges = sorted(
+            (f.first_row_id, f.record_count, f.path) for f in distinct if f.first_row_id is not None and f.record_count
+        )
+        for (start, rows, path), (following, _, other) in pairwise(
+            [*ranges, (self._metadata.next_row_id, 0, "rows to come")]
+        ):
+            if start + rows > following:
+                yield problem("overlapping_row_ids", path, f"The row ids of {path} overlap those of {other}")
+
+    def _deep_problems(self, manifests: list[Manifest]) -> Iterator[Problem]:
+        reading, pool = self._context.reading(self._metadata), self._context.pool
+        unread = [manifest for manifest in manifests if manifest.path not in self._read_whole]
+        self._read_whole.update(manifest.path for manifest in unread)
+        stage = pool.stage("Reading files", sum(manifest.files.live for manifest in unread if manifest.files))
+        files = (f for m in unread for status, f in self._reader.entries(self._metadata, m) if status != Status.DELETED)
+        for found in pool.map(
+            lambda file: content_problems(reading, file) if self._storage.exists(file.path) else [], files
+        ):
+            stage.advance(1)
+            yield from found

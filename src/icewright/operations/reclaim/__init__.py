@@ -1,0 +1,1 @@
+"""The operations that erase files. When in doubt they erase nothing, and say why."""

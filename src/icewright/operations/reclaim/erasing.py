@@ -1,0 +1,38 @@
+"""What expiry and orphan removal share: the table's consent, and the erasing itself."""
+
+from collections.abc import Sequence
+
+from icewright.errors import AccessError, InvalidRequestError
+from icewright.format.metadata import TableMetadata
+from icewright.operations.context import Context
+from icewright.units import counted
+
+_PATHS_PER_CALL = 1_000
+_NAMED = 10
+
+
+def require_gc(metadata: TableMetadata) -> None:
+    if not metadata.properties.switch("gc.enabled", True):
+        raise InvalidRequestError("The table has gc.enabled=false: other tables may use its files, so none is erased")
+
+
+def erase(context: Context, paths: Sequence[str]) -> None:
+    """Tries every file, and then reports those that stayed."""
+    stage, failed = context.pool.stage("Erasing", len(paths)), {}
+    parts = [paths[start : start + _PATHS_PER_CALL] for start in range(0, len(paths), _PATHS_PER_CALL)]
+
+    def erase_part(part: Sequence[str]) -> dict[str, str]:
+        try:
+            return context.table.storage.delete_all(part)
+        except AccessError as error:
+            return dict.fromkeys(part, str(error))
+
+    for part, errors in zip(parts, context.pool.map(erase_part, parts), strict=True):
+        failed |= errors
+        stage.advance(len(part))
+    if failed:
+        causes = "".join(f"\n  {path}: {cause}" for path, cause in list(failed.items())[:_NAMED])
+        raise AccessError(
+            f"{len(failed):,} of {counted(len(paths), 'unused file')} could not be erased. The table is whole, and "
+            f"remove-orphans erases them once access is fixed.{causes}"
+        )

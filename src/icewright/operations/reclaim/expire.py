@@ -1,0 +1,150 @@
+"""Snapshot expiry: commit first, then erase what only the expired snapshots reached."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from icewright.commit.publish import Update, publish
+from icewright.format.metadata import MAIN, Snapshot, TableMetadata
+from icewright.format.metadata_updates import without_snapshots
+from icewright.format.retention import Policy, Retention, retention, why_not_linear
+from icewright.operations.context import Context
+from icewright.operations.reclaim.erasing import erase, require_gc
+from icewright.operations.reclaim.reachability import KINDS, Unreached
+from icewright.storage.drafts import Drafts
+from icewright.times import parse_age, parse_moment
+from icewright.units import counted, parse_integer
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ExpireRequest:
+    older_than: object = None
+    retain_last: int | None = None
+    snapshot_ids: Sequence[int] = ()
+    linear_history: bool = False
+    writer_grace: object = "7d"
+    dry_run: bool = False
+
+    def policy(self, now_ms: int) -> Policy:
+        return Policy(
+            now_ms,
+            # A snapshot of this very millisecond is as old as "0s".
+            None if self.older_than is None else parse_moment(self.older_than, "older_than", now_ms + 1),
+            None if self.retain_last is None else parse_integer(self.retain_last, "retain_last", minimum=1),
+            {parse_integer(snapshot_id, "A snapshot id") for snapshot_id in self.snapshot_ids},
+            parse_age(self.writer_grace, "writer_grace"),
+        )
+
+
+@dataclass(frozen=True)
+class Pin:
+    reason: str
+    snapshots: int
+    bytes: int | None
+    """What these snapshots hold beyond those listed before them. Only a dry run with full reachability weighs that."""
+
+
+@dataclass(frozen=True)
+class ExpireResult:
+    """The first six are the columns of Spark's `expire_snapshots`."""
+
+    deleted_data_files_count: int
+    deleted_position_delete_files_count: int
+    deleted_equality_delete_files_count: int
+    deleted_manifest_files_count: int
+    deleted_manifest_lists_count: int
+    deleted_statistics_files_count: int
+    freed_bytes: int
+    expired_snapshots_count: int
+    removed_refs: tuple[str, ...]
+    pins: tuple[Pin, ...]
+    used_linear_history: bool
+    dry_run: bool
+
+
+def expire_snapshots(context: Context, request: ExpireRequest) -> ExpireResult:
+    metadata = context.load(to_change=not request.dry_run)
+    require_gc(metadata)
+    policy = request.policy(context.environment.now_ms())
+    kept = retention(metadata, policy)
+    expired = [snapshot for snapshot in metadata.snapshots.values() if snapshot.id not in kept.reasons]
+    _warn(metadata, kept, expired)
+    is_linear = request.linear_history and _is_linear(metadata, expired)
+    checked = _checked(metadata, kept, is_linear) if expired or request.dry_run else []
+    unreached = Unreached(context.table.storage, metadata, expired, checked)
+    weights = Counter[str]()
+    if weighs := request.dry_run and not is_linear:
+        for snapshot in checked:
+            weights[kept.reasons[snapshot.id]] += unreached.keep_and_weigh(metadata, snapshot)
+    else:
+        unreached.keep(metadata, checked)
+
+    gone, refs = {snapshot.id for snapshot in expired}, kept.dropped_refs
+    if not request.dry_run and (gone or refs):
+        gone, refs = _commit(context, metadata, policy, gone, refs)
+        # Whatever happened meanwhile, nothing goes that the table needs now.
+        now = context.load()
+        vouched = kept.reasons if not is_linear or why_not_linear(now, ()) is None else {s.id for s in checked}
+        unreached.keep(now, (snapshot for snapshot in now.snapshots.values() if snapshot.id not in vouched))
+        erase(context, [file.path for file in unreached.files])
+    files = unreached.files
+    counts = Counter(file.kind for file in files)
+    pins = [Pin(why, count, weights[why] if weighs else None) for why, count in Counter(kept.reasons.values()).items()]
+    return ExpireResult(
+        *(counts[KINDS[0]], counts[KINDS[1]], counts[KINDS[2]], counts[KINDS[3]], counts[KINDS[4]], counts[KINDS[5]]),
+        *(sum(file.size for file in files), len(gone), tuple(refs), tuple(pins), is_linear, request.dry_run),
+    )
+
+
+def _warn(metadata: TableMetadata, kept: Retention, expired: Sequence[Snapshot]) -> None:
+    for writer, count in kept.held_back.items():
+        _log.warning("Keeping %s so that %s can find its last checkpoint.", counted(count, "old snapshot"), writer)
+    has_statistics = {each["snapshot-id"] for each in metadata.raw.get("statistics") or ()}
+    if has_statistics and has_statistics <= {snapshot.id for snapshot in expired}:
+        _log.warning(
+            "This drops the table's last statistics file. Engines plan joins without it until it is computed again."
+        )
+
+
+def _is_linear(metadata: TableMetadata, expired: Sequence[Snapshot]) -> bool:
+    if reason := why_not_linear(metadata, {snapshot.id for snapshot in expired}):
+        _log.warning("The history is not linear, so every kept snapshot is checked: %s.", reason)
+    return reason is None
+
+
+def _checked(metadata: TableMetadata, kept: Retention, is_linear: bool) -> list[Snapshot]:
+    """On a line, a file that outlives the expired snapshots is in the first kept one, unless it is registered again."""
+    if not is_linear:
+        return [metadata.snapshots[snapshot_id] for snapshot_id in kept.reasons]
+    line = [snapshot for snapshot in metadata.ancestors(metadata.head(MAIN)) if snapshot.id in kept.reasons]
+    return line[:1] + line[1:][-1:]
+
+
+def _commit(
+    context: Context, planned: TableMetadata, policy: Policy, snapshot_ids: set[int], refs: list[str]
+) -> tuple[set[int], list[str]]:
+    """Of the planned snapshots and refs, those that may still go at the moment of the commit."""
+    gone, dropped = snapshot_ids, refs
+
+    def propose(current: TableMetadata, _: Drafts) -> dict[str, Any] | None:
+        nonlocal gone, dropped
+        require_gc(current)
+        still_listed = [snapshot_id for snapshot_id in policy.snapshot_ids if snapshot_id in current.snapshots]
+        kept = retention(
+            current, Policy(policy.now_ms, policy.cutoff_ms, policy.retain_last, still_listed, policy.writer_grace_ms)
+        )
+        dropped = [name for name in kept.dropped_refs if name in refs]
+        needed = {*kept.reasons, *(ref.snapshot_id for name, ref in current.refs.items() if name not in dropped)}
+        gone = (snapshot_ids & set(current.snapshots)) - needed
+        return without_snapshots(current, gone, dropped, context.environment.now_ms()) if gone or dropped else None
+
+    def has_landed(current: TableMetadata) -> bool:
+        return gone.isdisjoint(current.snapshots) and set(dropped).isdisjoint(current.refs)
+
+    sign = f"the absence of snapshot {min(snapshot_ids)}" if snapshot_ids else f"the absence of '{refs[0]}'"
+    publish(context.table, context.environment, planned, Update(sign, propose, has_landed))
+    return gone, dropped

@@ -1,0 +1,145 @@
+"""Erasing the files in a table's location that nothing in the table names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from icewright.catalogs.base import METADATA_SUFFIXES, Version
+from icewright.errors import DamagedTableError, InvalidRequestError, MissingFileError
+from icewright.format.locations import metadata_path
+from icewright.format.metadata import TableMetadata
+from icewright.format.retention import DAY_MS
+from icewright.manifests.reader import ManifestReader
+from icewright.operations.context import Context
+from icewright.operations.reclaim.erasing import erase, require_gc
+from icewright.storage.base import Listed, Storage
+from icewright.storage.paths import Uri, name_of
+from icewright.times import parse_moment
+
+_VERSION_NUMBER = re.compile(r"v?(\d+)[-.]")
+_NOTHING_ERASED = "Nothing was erased."
+
+
+@dataclass(frozen=True)
+class OrphansResult:
+    orphan_file_locations: tuple[str, ...]
+    freed_bytes: int
+    recent_files_count: int
+    """Files that nothing names, but that are too young to go: a writer may be about to commit them."""
+    dry_run: bool
+
+
+def remove_orphans(context: Context, older_than: object, allow_recent: bool, dry_run: bool) -> OrphansResult:
+    storage, now_ms = context.table.storage, context.environment.now_ms()
+    cutoff = parse_moment(older_than, "older_than", now_ms + 1)
+    if cutoff > now_ms + 1 - DAY_MS and not allow_recent:
+        raise InvalidRequestError(
+            "Files younger than 24 hours may belong to a writer that has not committed yet. "
+            "If nothing is writing to the table, say so with --allow-recent."
+        )
+    # Even a dry run is refused on a copy or an old version, where it would call live files orphans.
+    before = context.load(to_change=True)
+    require_gc(before)
+    listing = list(storage.files_under(before.location))
+    # Loaded after the listing, so that it knows every commit whose files the listing has.
+    version = context.table.load()
+    if (version.metadata.uuid, version.metadata.location) != (before.uuid, before.location):
+        raise InvalidRequestError(f"The table was replaced or moved while its files were listed. {_NOTHING_ERASED}")
+    require_gc(version.metadata)
+
+    unnamed = _Unnamed(storage, before, listing)
+    for path, was_committed in _named_files(context, version, before):
+        unnamed.strike(path, was_committed)
+    _require_no_other_table(storage, version, unnamed.files)
+    visible = [file for file in unnamed.files if not _is_hidden(before, file.path) and not file.is_link]
+    orphans = sorted((file for file in visible if file.modified_ms < cutoff), key=lambda file: file.path)
+    if not dry_run:
+        erase(context, [file.path for file in orphans])
+    return OrphansResult(
+        tuple(f.path for f in orphans), sum(f.size for f in orphans), len(visible) - len(orphans), dry_run
+    )
+
+
+def _named_files(context: Context, version: Version, before: TableMetadata) -> Iterator[tuple[str, bool]]:
+    """Each with whether it must be in the listing, because a snapshot had it before the listing began."""
+    metadata, reader = version.metadata, ManifestReader(context.table.storage)
+    hint = metadata_path(metadata, "version-hint.text")
+    logged = (entry["metadata-file"] for entry in metadata.raw.get("metadata-log") or ())
+    yield from ((path, False) for path in (version.path, hint, *logged, *(p for p, _ in metadata.statistics_files())))
+    stage, seen = context.pool.stage("Reading snapshots", len(metadata.snapshots)), set()
+    for snapshot in sorted(metadata.snapshots.values(), key=lambda each: each.id not in before.snapshots):
+        is_old = snapshot.id in before.snapshots
+        manifests = [manifest for manifest in reader.manifests(snapshot) if manifest.path not in seen]
+        seen.update(manifest.path for manifest in manifests)
+        yield from ((path, is_old) for path in (snapshot.manifest_list, *(m.path for m in manifests)) if path)
+        for manifest, data in reader.fetched([manifest for manifest in manifests if manifest.may_have_live_files]):
+            yield from ((file.path, is_old) for file in reader.live_files(metadata, manifest, data))
+        stage.advance(1)
+
+
+class _Unnamed:
+    """The listing, less the files that the table names."""
+
+    def __init__(self, storage: Storage, metadata: TableMetadata, listing: Sequence[Listed]) -> None:
+        self._storage = storage
+        self._root = storage.canonical(metadata.location).rstrip("/") + "/"
+        self._directories: dict[str, str] = {}
+        self._listed: dict[str, list[Listed]] = defaultdict(list)
+        for file in listing:
+            self._listed[self._place(file.path)].append(file)
+        self._paths = {Uri.of(place).path: place for place in self._listed}
+        self._named = {storage.canonical(file.path) for file in listing if file.is_link}
+
+    @property
+    def files(self) -> list[Listed]:
+        return [file for place, files in self._listed.items() if place not in self._named for file in files]
+
+    def _place(self, path: str) -> str:
+        directory, slash, name = path.rpartition("/")
+        if directory not in self._directories:
+            self._directories[directory] = self._storage.canonical(directory if slash else ".").rstrip("/")
+        return f"{self._directories[directory]}/{name}"
+
+    def strike(self, path: str, must_be_listed: bool) -> None:
+        place = self._place(path)
+        if place in self._listed:
+            self._named.add(place)
+        elif (listed := self._paths.get(Uri.of(place).path)) is not None:
+            raise DamagedTableError(
+                f"The table names {path}, and its location holds {self._listed[listed][0].path}. They differ only in "
+                f"scheme or authority, so it is not clear whether they are one file. {_NOTHING_ERASED}"
+            )
+        elif must_be_listed and place.startswith(self._root):
+            raise MissingFileError(
+                f"The table needs {path}, which the listing of its location lacks. {_NOTHING_ERASED}"
+            )
+
+
+def _is_hidden(metadata: TableMetadata, path: str) -> bool:
+    """As in Java, names that start with `_` or `.` are other tools' business, unless they are partition directories."""
+    partitions = tuple(f"{member.name}=" for spec in metadata.specs.values() for member in spec.fields)
+    below = path.removeprefix(metadata.location).split("/")
+    return any(part.startswith(("_", ".")) and not part.startswith(partitions) for part in below)
+
+
+def _version_number(path: str) -> int:
+    return int(match[1]) if (match := _VERSION_NUMBER.match(name_of(path))) else 0
+
+
+def _require_no_other_table(storage: Storage, version: Version, unnamed: Sequence[Listed]) -> None:
+    metadata = version.metadata
+    homes = {storage.canonical(path.rpartition("/")[0]) for path in (version.path, metadata_path(metadata, "any"))}
+    for path in (file.path for file in unnamed if file.path.endswith(METADATA_SUFFIXES)):
+        try:
+            other = TableMetadata.parse(storage.read(path), path)
+        except DamagedTableError:
+            other = None  # What a crashed writer left, or what another run has just erased.
+        is_ours = other is None or other.uuid == metadata.uuid or other.uuid is None
+        # A commit that failed leaves the next version behind. A later one means that another catalog writes here.
+        is_ahead = _version_number(path) > _version_number(version.path) + 1
+        if not is_ours or is_ahead or storage.canonical(path.rpartition("/")[0]) not in homes:
+            raise InvalidRequestError(
+                f"The location also holds metadata of another table, whose files would look like orphans: {path}. "
+                f"{_NOTHING_ERASED}"
+            )

@@ -1,0 +1,184 @@
+"""A change to rows from start to finish: match, write, commit."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+from pyroaring import BitMap64
+
+from icewright.commit.change import BranchState, Change, Rule
+from icewright.datafiles.fanout import require_sources, write_partitioned
+from icewright.datafiles.writer import FileSizes, FileSpec
+from icewright.errors import InvalidRequestError
+from icewright.format.delete_scope import attach
+from icewright.format.files import Content, ContentFile
+from icewright.format.metadata import TableMetadata
+from icewright.format.types import LAST_UPDATED, FieldPath, Struct
+from icewright.operations.compact.merge import spliced_metric_ids
+from icewright.operations.compact.settings import target_file_size
+from icewright.operations.conflicts import SameRowsAreDead, keep_their_vectors, no_new_deletes, no_new_rows
+from icewright.operations.context import Context
+from icewright.operations.deletes.writing import superseded, write_dead_rows
+from icewright.operations.duplicates import guard
+from icewright.operations.rows.assigning import assembled, assigned_path, fitted_values, require_distinct, side_by_side
+from icewright.operations.rows.matching import TARGET, Matcher, Outcome
+from icewright.operations.rows.result import RowsResult
+from icewright.operations.rows.statement import Insertion, RowChange
+from icewright.operations.rows.writing import write_rows
+from icewright.query.binding import Binder
+from icewright.query.names import Names
+from icewright.query.views import TableView
+from icewright.scan.batches import live_batches
+from icewright.scan.engine import Engine, quoted
+from icewright.scan.resolve import DeadRows, resolve
+from icewright.scan.table_scan import TableScan
+from icewright.storage.drafts import Drafts
+
+_ROWS = '"$rows"'
+
+
+@contextmanager
+def _binder(context: Context, metadata: TableMetadata, names: Names) -> Iterator[Binder]:
+    with Engine(context.pool.resources, share=0.25, opens_files=True) as engine:
+        binder = Binder(engine, names, context.pool, context.environment.now_ms())
+        binder.pin(context.table, metadata)
+        binder.source_columns = metadata.schema
+        yield binder
+
+
+def _file_spec(metadata: TableMetadata, schema: Struct) -> FileSpec:
+    spec = FileSpec(metadata, schema, FileSizes.around(target_file_size(metadata)))
+    require_sources(metadata.spec, spec.layout.schema)
+    return spec
+
+
+def insert(context: Context, insertion: Insertion, names: Names, branch: str, dry_run: bool) -> RowsResult:
+    metadata = context.load(to_change=not dry_run)
+    metadata.head(branch)
+    schema, spec = metadata.schema, _file_spec(metadata, metadata.schema)
+    with _binder(context, metadata, names) as binder, context.drafts() as drafts:
+        query = binder.bound(insertion.query)
+        paths = _inserted_paths(schema, insertion.columns, [name for name, _ in binder.engine.check(query)])
+        binder.start()
+        aliases = [quoted(f"v{at}") for at in range(len(paths))]
+        binder.engine.execute(f"CREATE TEMP TABLE {_ROWS} AS FROM ({query}\n) given({', '.join(aliases)})")
+        values = fitted_values(binder.engine, _ROWS, dict(zip(paths, aliases, strict=True)))
+        batches = (assembled(schema, spec.layout.schema, rows, arrays, {}) for rows, arrays in values)
+        if dry_run:
+            return RowsResult(sum(batch.num_rows for batch in batches), 0, 0, 0, 0, 0, None, True)
+        added = write_partitioned(context.destination(spec, drafts), metadata.spec, batches)
+        change = Change("append", context.state(metadata, branch), added, is_blind=True)
+        snapshot_id = context.commit(change, drafts).snapshot_id if added else None
+    return RowsResult(sum(file.record_count for file in added), 0, 0, len(added), 0, 0, snapshot_id, False)
+
+
+def _inserted_paths(schema: Struct, columns: Sequence[str] | None, given: Sequence[str]) -> list[FieldPath]:
+    names = given if columns is None else columns
+    paths = [assigned_path(schema, [name]) for name in names] or [(field,) for field in schema.fields]
+    if len(paths) != len(given):
+        raise InvalidRequestError(f"There are {len(paths)} columns to fill, but each row has {len(given)} values")
+    require_distinct(paths)
+    return paths
+
+
+def change_rows(
+    context: Context, change: RowChange, names: Names, branch: str, on_duplicates: str, dry_run: bool
+) -> RowsResult:
+    metadata = context.load(to_change=not dry_run)
+    modes, levels = ("copy-on-write", "merge-on-read"), ("serializable", "snapshot")
+    copies = metadata.properties.choice(f"write.{change.command}.mode", modes[0], modes) == modes[0]
+    serializable = metadata.properties.choice(f"write.{change.command}.isolation-level", levels[0], levels) == levels[0]
+    if not copies and metadata.format_version < 2:
+        raise InvalidRequestError(f"write.{change.command}.mode is merge-on-read, which needs format version 2 or 3")
+    spec = _file_spec(metadata, metadata.rewrite_schema)
+    state = context.state(metadata, branch, spliced_metric_ids(metadata.schema))
+    if (guarded := guard(context, state, on_duplicates, dry_run)) is None:
+        return change_rows(context, change, names, branch, on_duplicates, dry_run)
+
+    with _binder(context, metadata, names) as binder, context.drafts() as drafts:
+        target = TableView(
+            TARGET, context.reading(metadata), state.head, metadata.schema, "join", manifests=state.manifests
+        )
+        scan, outcomes = Matcher(binder, change, target).run()
+        changer = _Changer(context, binder.engine, replace(state), scan, outcomes, spec)
+        if entangled := [file for file in (*changer.dead, *scan.unread) if file.identity in guarded.skipped]:
+            raise InvalidRequestError(
+                f"Rows of {entangled[0].path} would change, which is registered twice. Run repair-duplicates."
+            )
+        counts = Counter[str]()
+        for outcome in outcomes:
+            counts[outcome.clause.action] += outcome.rows
+        counts["delete"] += sum(file.record_count - len(scan.dead().get(file, ())) for file in scan.unread)
+        rows = counts["insert"], counts["update"], counts["delete"]
+        if dry_run or not (any(rows) or scan.unread):
+            for _ in changer.new_rows():
+                pass  # A value that does not fit shows in a dry run too.
+            return RowsResult(*rows, 0, 0, 0, None, dry_run)
+        added, removed, rules = changer.copy_on_write(drafts) if copies else changer.merge_on_read(drafts, change)
+        removed += scan.unread
+        rules += [no_new_rows(state, scan.predicate)] if serializable else []
+        new_data = sum(file.content == Content.DATA for file in added)
+        operation = "delete" if not new_data else "append" if new_data == len(added) and not removed else "overwrite"
+        snapshot_id = context.commit(Change(operation, changer.state, added, removed, rules), drafts).snapshot_id
+    return RowsResult(
+        *rows, new_data, sum(f.content == Content.DATA for f in removed), len(added) - new_data, snapshot_id, False
+    )
+
+
+@dataclass
+class _Changer:
+    context: Context
+    engine: Engine
+    state: BranchState
+    scan: TableScan
+    outcomes: Sequence[Outcome]
+    spec: FileSpec
+
+    def __post_init__(self) -> None:
+        self.dead: DeadRows = {}
+        """The rows that go: an updated row goes, and comes again as a new one."""
+        for outcome in self.outcomes:
+            for file, positions in outcome.positions.items():
+                self.dead[file] = self.dead.get(file, BitMap64()) | positions
+        self._touched = [file for file in self.scan.data if file in self.dead]
+        self._new_count = sum(outcome.rows for outcome in self.outcomes if outcome.clause.action != "delete")
+
+    def new_rows(self) -> Iterator[pa.RecordBatch]:
+        schema, stored = self.state.metadata.rewrite_schema, self.spec.layout.schema
+        for outcome in self.outcomes:
+            if outcome.clause.action == "delete" or not outcome.rows:
+                continue
+            values = fitted_values(self.engine, outcome.relation, outcome.values, "ORDER BY address")
+            # What a clause leaves alone never passes through SQL. The row keeps its id, and inherits the new number.
+            kept = [f for f in schema.fields if (f,) not in outcome.values and f != LAST_UPDATED]
+            if outcome.clause.action == "insert" or not kept:
+                yield from (assembled(schema, stored, rows, arrays, {}) for rows, arrays in values)
+                continue
+            others = {file: BitMap64(range(file.record_count)) - picked for file, picked in outcome.positions.items()}
+            olds = live_batches(self.context.reading(self.state.metadata), list(others), Struct(tuple(kept)), others)
+            for rows, arrays, old in side_by_side(values, olds):
+                yield assembled(schema, stored, rows, arrays, {f.id: a for f, a in zip(kept, old, strict=True)})
+
+    def copy_on_write(self, drafts: Drafts) -> tuple[list[ContentFile], list[ContentFile], list[Rule]]:
+        before = {file: rows for file, rows in self.scan.dead().items() if file in self.dead}
+        dead = {file: rows | before[file] if file in before else rows for file, rows in self.dead.items()}
+        added = write_rows(self.context, self.spec, drafts, self.new_rows(), self._new_count, self._touched, dead)
+        rule = SameRowsAreDead(self.context.reading(self.state.metadata), self.state, self._touched, before)
+        return added, list(self._touched), [rule]
+
+    def merge_on_read(
+        self, drafts: Drafts, change: RowChange
+    ) -> tuple[list[ContentFile], list[ContentFile], list[Rule]]:
+        metadata = self.state.metadata
+        added = write_rows(self.context, self.spec, drafts, self.new_rows(), self._new_count, [], {})
+        positional = (delete for delete in self.scan.deletes if delete.content == Content.POSITION_DELETES)
+        reach = attach(metadata, self._touched, positional)
+        known = resolve(self.context.reading(metadata), reach)
+        dead = {file: rows | known[file] if file in known else rows for file, rows in self.dead.items()}
+        added += write_dead_rows(self.context, metadata, drafts, dead)
+        rules = [keep_their_vectors(self.state, self._touched)]
+        if change.command != "delete":
+            rules.append(no_new_deletes(self.state, self.scan.data))
+        return added, superseded(reach, self._touched), rules

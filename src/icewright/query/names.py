@@ -1,0 +1,105 @@
+"""From a name in a statement to a table, or to other rows that the caller has put under that name."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from icewright.catalogs.base import TableHandle
+from icewright.catalogs.locate import configured_catalog
+from icewright.errors import InvalidRequestError, unknown_name
+from icewright.query.sources import is_data_file
+from icewright.scan.metadata_tables import MetadataTables
+
+EQUALITY_DELETES, WITHOUT_EQUALITY_DELETES = "equality_deletes", "data_without_equality_deletes"
+_VIEWS = (*MetadataTables.NAMES, EQUALITY_DELETES, WITHOUT_EQUALITY_DELETES)
+
+Opener = Callable[[Any, str | None], TableHandle]
+"""From anything that stands for a table, and the name of a catalog."""
+
+
+@dataclass(frozen=True, eq=False)
+class Iceberg:
+    handle: TableHandle
+
+
+class Names:
+    """Each name is looked up once, so that all mentions of a table read the same snapshot."""
+
+    def __init__(self, tables: Mapping[str, Any], catalog: str | None, opener: Opener) -> None:
+        self._given, self._catalog, self._open = dict(tables), catalog, opener
+        self._found: dict[tuple[str, str | None], Any] = {}
+
+    def give(self, name: str, value: Any) -> None:
+        self._given[name] = value
+
+    def is_given(self, parts: Sequence[str]) -> bool:
+        return self._given_name(".".join(parts)) is not None
+
+    def table(self, parts: Sequence[str], catalog: str | None = None) -> Iceberg:
+        if not isinstance(found := self._lookup(parts, catalog), Iceberg):
+            raise InvalidRequestError(f"{'.'.join(parts)} is not an Iceberg table")
+        return found
+
+    def relation(self, parts: Sequence[str]) -> tuple[Any, str | None]:
+        """A table, a file or Arrow data; and which view of a table is meant, as in `t$files` or `t.files`."""
+        if not self.is_given(parts):
+            name, dollar, view = parts[-1].rpartition("$")
+            if dollar and name and "/" not in view:
+                if view.lower() not in _VIEWS:
+                    raise unknown_name("metadata table", f"${view}", (f"${known}" for known in _VIEWS))
+                return self.table([*parts[:-1], name]), view.lower()
+            if parts[-1].lower() in _VIEWS and self.is_within_a_table(parts):
+                return self.table(parts[:-1]), parts[-1].lower()
+        return self._lookup(parts), None
+
+    def is_within_a_table(self, parts: Sequence[str]) -> bool:
+        """Whether the last part can name something of a table, such as a view or a branch."""
+        if len(parts) < 2 or self.is_given(parts):
+            return False
+        return self.is_given(parts[:-1]) or len(parts) > (3 if configured_catalog(parts[0]) else 2)
+
+    def _given_name(self, name: str) -> str | None:
+        matches = [name] if name in self._given else [key for key in self._given if key.lower() == name.lower()]
+        if len(matches) > 1:
+            raise InvalidRequestError(f"The table name '{name}' is ambiguous: {', '.join(matches)}")
+        return matches[0] if matches else None
+
+    def _lookup(self, parts: Sequence[str], catalog: str | None = None) -> Any:
+        name = self._given_name(".".join(parts)) or ".".join(parts)
+        if (key := (name, catalog)) not in self._found:
+            self._found[key] = self._opened(self._given[name]) if name in self._given else self._by_name(parts, catalog)
+        return self._found[key]
+
+    def _opened(self, value: Any) -> Any:
+        if isinstance(value, pa.RecordBatchReader):
+            return value.read_all()  # A statement may read its source twice.
+        if isinstance(value, list):
+            return _from_dicts(value)
+        if hasattr(value, "__arrow_c_stream__") or is_data_file(value):
+            return value
+        return Iceberg(self._open(value, self._catalog))
+
+    def _by_name(self, parts: Sequence[str], catalog: str | None) -> Any:
+        name = parts[0]
+        if len(parts) == 1 and not {"/", "."} & set(name) and not os.path.isdir(f"{name}/metadata"):
+            if known := [given for given in self._given if not given.startswith("$")]:
+                raise unknown_name("table", name, known)
+            raise InvalidRequestError(f"Unknown table '{name}'. Write namespace.table, or give --table {name}=TABLE.")
+        if len(parts) == 1 and is_data_file(name):
+            return name
+        if len(parts) > 2 and (named := configured_catalog(name)):
+            return Iceberg(self._open(".".join(parts[1:]), named))
+        # A pasted procedure call names Spark's catalog, which need not be configured here under that name.
+        chosen = self._catalog or (catalog and configured_catalog(catalog))
+        return Iceberg(self._open(".".join(parts[1:] if len(parts) > 2 and name == catalog else parts), chosen))
+
+
+def _from_dicts(rows: list[Any]) -> pa.Table:
+    try:
+        names = dict.fromkeys(name for row in rows for name in row)
+        return pa.table({name: [row.get(name) for row in rows] for name in names})
+    except (pa.ArrowException, TypeError, AttributeError, OverflowError) as error:
+        raise InvalidRequestError(f"Rows in a list must be dicts whose values agree in type: {error}") from error

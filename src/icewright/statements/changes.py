@@ -1,0 +1,108 @@
+"""DELETE, UPDATE, MERGE INTO and INSERT."""
+
+from dataclasses import asdict
+
+from icewright.errors import InvalidRequestError
+from icewright.operations.rows import run
+from icewright.operations.rows.statement import (
+    Clause,
+    Insertion,
+    RowChange,
+    read_assignments,
+    read_clauses,
+    read_column_names,
+)
+from icewright.query.cursor import QUERY_WORDS, Cursor
+from icewright.statements.procedures import row_of
+from icewright.statements.result import Rows
+from icewright.statements.session import Session
+from icewright.table import Table
+
+_BRANCH = "branch_"
+
+
+def _target(session: Session, cursor: Cursor) -> tuple[Table, str, str]:
+    """The table, its branch, and the last part of its name. Spark names a branch as `db.orders.branch_audit`."""
+    parts, branch = cursor.name("the name of a table"), session.branch
+    if parts[-1].lower().startswith(_BRANCH) and session.names.is_within_a_table(parts):
+        branch = parts.pop()[len(_BRANCH) :]
+    return session.table(parts), branch, parts[-1]
+
+
+def _alias(cursor: Cursor, default: str, following: str) -> str:
+    token = cursor.peek()
+    if cursor.takes("as") or (token and token.kind in ("word", "quoted") and not cursor.sees(following)):
+        return cursor.take("an alias", "word", "quoted").value
+    return default
+
+
+def _where(cursor: Cursor) -> str:
+    condition = cursor.rest().source("the condition") if cursor.takes("where") else "true"
+    cursor.expect_end()
+    return condition
+
+
+def _run(session: Session, table: Table, branch: str, change: RowChange | Insertion) -> Rows:
+    with table._running(**session.run) as context:
+        if isinstance(change, Insertion):
+            result = run.insert(context, change, session.names, branch, session.dry_run)
+        else:
+            result = run.change_rows(context, change, session.names, branch, "repair", session.dry_run)
+    return row_of(result, *(name for name in asdict(result) if name.endswith(("rows_count", "snapshot_id"))))
+
+
+def delete(session: Session, cursor: Cursor) -> Rows:
+    cursor.expect("delete", "from")
+    table, branch, name = _target(session, cursor)
+    alias = _alias(cursor, name, "where|using")
+    return _run(session, table, branch, RowChange("delete", alias, [Clause("matched", "delete")], on=_where(cursor)))
+
+
+def update(session: Session, cursor: Cursor) -> Rows:
+    cursor.expect("update")
+    table, branch, name = _target(session, cursor)
+    alias = _alias(cursor, name, "set")
+    cursor.expect("set")
+
+    def ends() -> bool:
+        return cursor.sees("where") or (cursor.sees("from") and not cursor.tokens[cursor.at - 1].is_("distinct"))
+
+    clause = Clause("matched", "update", None, read_assignments(cursor.until(ends)))
+    if cursor.sees("from"):
+        raise InvalidRequestError("UPDATE ... FROM is not supported. Use MERGE INTO.")
+    return _run(session, table, branch, RowChange("update", alias, [clause], on=_where(cursor)))
+
+
+def merge(session: Session, cursor: Cursor) -> Rows:
+    cursor.expect("merge", "into")
+    table, branch, name = _target(session, cursor)
+    alias = _alias(cursor, name, "using")
+    cursor.expect("using")
+    start, source_name = cursor.at, "source" if cursor.sees("(") else cursor.name("the source")[-1]
+    if cursor.sees("("):
+        cursor.bracketed()
+    source = Cursor(cursor.text, cursor.tokens[start : cursor.at]).source()
+    source_alias = _alias(cursor, source_name, "on")
+    columns = f"({cursor.bracketed().source()})" if cursor.sees("(") else ""
+    cursor.expect("on")
+    condition = cursor.until(lambda: cursor.sees("when")).source("the condition")
+    if alias.lower() == source_alias.lower():
+        raise InvalidRequestError(f"The target and the source are both called {alias}. Give one an alias.")
+    return _run(
+        session,
+        table,
+        branch,
+        RowChange("merge", alias, read_clauses(cursor), source, source_alias, columns, condition),
+    )
+
+
+def insert(session: Session, cursor: Cursor) -> Rows:
+    cursor.expect("insert", "into")
+    cursor.takes("table")
+    table, branch, _ = _target(session, cursor)
+    has_columns = cursor.sees("(") and not cursor.sees("(", QUERY_WORDS)
+    columns = [".".join(parts) for parts in read_column_names(cursor)] if has_columns else []
+    by_name = not columns and cursor.takes("by", "name")
+    if not cursor.sees(QUERY_WORDS):
+        raise cursor.error("VALUES or a query")
+    return _run(session, table, branch, Insertion(cursor.rest().source(), None if by_name else columns))
