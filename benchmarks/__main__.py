@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from benchmarks import compaction, queries
+from benchmarks import compaction, queries, upkeep
 from benchmarks.report import Report
 
 BENCHMARKS = {
@@ -11,6 +11,11 @@ BENCHMARKS = {
     "compact-cdc": compaction.cdc,
     "query-cdc": queries.cdc,
     "query-join": queries.join_against_per_file,
+    "dangling": upkeep.dangling,
+    "pairs": upkeep.many_pairs,
+    "convert": upkeep.conversion,
+    "merge": upkeep.merge,
+    "expire": upkeep.expiry,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -18,7 +18,7 @@ def spark_compaction(report, kind):
         call = f"CALL bench.system.rewrite_data_files(table => '{name}')"
         return spark(call, f"SELECT sum(file_size_in_bytes) FROM {name}.data_files")
 
-    return report.theirs("Spark", f"spark-compact-{kind}", job)
+    return report.theirs("Spark, compaction", f"spark-compact-{kind}", job)
 
 
 def our_compaction(report, kind):

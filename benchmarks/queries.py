@@ -10,8 +10,8 @@ def our_query(table, *flags, version=""):
     return icewright("sql", f"SELECT count(*), sum(amount) FROM t {version}", "--table", f"t={table}", *flags)
 
 
-def spark_query(report):
-    return report.theirs("Spark", "spark-query-cdc", lambda: spark(totals(fresh("cdc"))))
+def spark_query(report, kind="cdc"):
+    return report.theirs("Spark, query", f"spark-query-{kind}", lambda: spark(totals(fresh(kind))))
 
 
 def cdc(report):

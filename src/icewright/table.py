@@ -112,7 +112,7 @@ class Table:
     def repair_duplicates(
         self, *, keep: str | None = None, branch: str = MAIN, dry_run: bool = False, **run: Unpack[RunOptions]
     ) -> RepairResult:
-        """Leave one entry of each file that is live twice. `keep`, "lowest" or "highest", allows that to change rows."""
+        """Leave one entry of each file that is live twice. Only with `keep`, lowest or highest, may rows change."""
         with self._running(**run) as context:
             return repair_duplicates(context, keep, branch, dry_run)
 

@@ -68,7 +68,8 @@ def test_rows_and_lineage_agree_after_every_statement(each_judge, properties, tu
 def test_the_metrics_of_the_lineage_columns_equal_javas(each_judge, properties):
     ours, sparks = twins(each_judge, version=3, properties=properties)
     maps = ("value_counts", "null_value_counts", "lower_bounds", "upper_bounds")
-    query = f"SELECT record_count, {', '.join(f'{name}[{key}]' for name in maps for key in (2147483540, 2147483539))} FROM {{t}}.data_files"
+    columns = ", ".join(f"{name}[{key}]" for name in maps for key in (2147483540, 2147483539))
+    query = f"SELECT record_count, {columns} FROM {{t}}.data_files"
     for statement in (*STATEMENTS[:2], "COMPACT", STATEMENTS[2], STATEMENTS[4]):
         run(ours, statement, by_us=True)
         run(sparks, statement, by_us=False)

@@ -283,7 +283,8 @@ CLEAN = 'id,name,price,day\n1,007,1.50,2024-03-25\n2,"a,b;c",1234.00,\n'
         ("unicode [1].txt", "id\tname\tprice\tday\r\n1\t007\t1.5\t2024/3/25\r\n2\ta,b;c\t1234\t\r\n".encode("utf-16")),
         (
             "rows.jsonl",
-            b'{"Id": 1, "name": "007", "price": 1.5, "day": "2024-03-25"}\r\n{"Id": 2, "name": "a,b;c", "price": "1234"}',
+            b'{"Id": 1, "name": "007", "price": 1.5, "day": "2024-03-25"}\r\n'
+            b'{"Id": 2, "name": "a,b;c", "price": "1234"}',
         ),
     ],
 )

@@ -72,7 +72,8 @@ def conversion(result: "ConvertResult") -> Iterator[str]:
         added = (
             f"{counted(result.added_delete_files_count, 'position delete')} ({format_size(result.added_bytes_count)})"
         )
-        yield f"{did('Converted', result)} {counted(result.converted_delete_files_count, 'equality delete file')} into {added}."
+        converted = counted(result.converted_delete_files_count, "equality delete file")
+        yield f"{did('Converted', result)} {converted} into {added}."
     else:
         yield "Nothing to convert." if remaining else "Nothing to convert: the table has no equality deletes."
     if remaining:
@@ -85,7 +86,8 @@ def rewritten_deletes(result: "RewriteDeletesResult") -> Iterator[str]:
     if not result.rewritten_delete_files_count:
         yield "Nothing to rewrite: no partition has enough position delete files to merge (min-input-files)."
         return
-    files = f"{counted(result.rewritten_delete_files_count, 'position delete file')} ({format_size(result.rewritten_bytes_count)})"
+    size = format_size(result.rewritten_bytes_count)
+    files = f"{counted(result.rewritten_delete_files_count, 'position delete file')} ({size})"
     if result.dry_run:
         yield from (f"Would rewrite {files}.", ending(None, True))
     else:
@@ -96,7 +98,8 @@ def rewritten_manifests(result: "RewriteManifestsResult") -> Iterator[str]:
     if not result.rewritten_manifests_count:
         yield "Nothing to rewrite: the manifests are as few as they can be, and clustered."
         return
-    yield f"{did('Rewrote', result)} {counted(result.rewritten_manifests_count, 'manifest')} into {result.added_manifests_count:,}."
+    manifests = counted(result.rewritten_manifests_count, "manifest")
+    yield f"{did('Rewrote', result)} {manifests} into {result.added_manifests_count:,}."
     yield ending(result.snapshot_id, result.dry_run)
 
 
@@ -104,10 +107,11 @@ def repair(result: "RepairResult") -> Iterator[str]:
     if not result.files:
         yield "Nothing to repair: no file is registered twice."
         return
-    yield f"{did('Removed', result)} {counted(result.removed_registrations_count, 'extra registration')} of these files:"
+    yield f"{did('Removed', result)} {counted(result.removed_registrations_count, 'extra registration')} of:"
     yield from listed(result.files)
     if result.vanished_rows_count or result.returned_rows_count:
-        yield f"Visible rows that vanish: {result.vanished_rows_count:,}. Deleted rows that return: {result.returned_rows_count:,}."
+        yield f"Visible rows that vanish: {result.vanished_rows_count:,}"
+        yield f"Deleted rows that return: {result.returned_rows_count:,}"
     yield ending(result.snapshot_id, result.dry_run)
 
 
@@ -115,7 +119,7 @@ def upgrade(result: "UpgradeResult") -> Iterator[str]:
     if result.format_version == result.previous_format_version:
         yield f"The table already has format version {result.format_version}."
     else:
-        yield f"{did('Upgraded', result)} the format from version {result.previous_format_version} to {result.format_version}."
+        yield f"{did('Upgraded', result)} from format v{result.previous_format_version} to v{result.format_version}."
 
 
 def listed(paths: Sequence[str]) -> Iterator[str]:

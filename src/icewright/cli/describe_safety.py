@@ -59,7 +59,7 @@ def rollback(result: "RollbackResult") -> Iterator[str]:
     if result.previous_snapshot_id == result.current_snapshot_id:
         yield f"The branch is already at snapshot {result.current_snapshot_id}."
         return
-    yield f"{did('Moved', result)} the branch from snapshot {result.previous_snapshot_id} to {result.current_snapshot_id}."
+    yield f"{did('Moved', result)} from snapshot {result.previous_snapshot_id} to {result.current_snapshot_id}."
     if result.discarded:
         yield "That discards these changes to rows:"
         yield from listed([f"{each.snapshot_id}  {each.operation}  {each.committed_at}" for each in result.discarded])

@@ -10,6 +10,7 @@ import icewright
 from icewright.cli import describe
 from icewright.cli import options as flags
 from icewright.cli.output import report, run_options
+from icewright.cli.safety import confirm
 
 commands = typer.Typer()
 
@@ -93,7 +94,7 @@ def sql(
     with ExitStack() as stack:
         with run_options(threads, memory_limit, temp_dir) as run:
             session, rows = stack.enter_context(
-                executing(text, tables, catalog, equality_deletes, branch, dry_run, run)
+                executing(text, tables, catalog, equality_deletes, branch, dry_run, run, None if yes else confirm)
             )
             written = None if output is None else export(*rows, output, session.resources)
         if output is None or written is None:

@@ -62,7 +62,7 @@ def with_head(base: TableMetadata, branch: str, snapshot_id: int, now_ms: int) -
     """The branch moved to a snapshot. It keeps its retention settings."""
     time, refs = commit_time(base, now_ms), dict(base.raw.get("refs") or {})
     refs[branch] = {**refs.get(branch, {}), "snapshot-id": snapshot_id, "type": "branch"}
-    raw = base.raw | {"refs": refs, "last-updated-ms": time}
+    raw: dict[str, Any] = base.raw | {"refs": refs, "last-updated-ms": time}
     if branch == MAIN:
         raw["current-snapshot-id"] = snapshot_id
         raw["snapshot-log"] = [*(raw.get("snapshot-log") or ()), {"timestamp-ms": time, "snapshot-id": snapshot_id}]
@@ -80,7 +80,7 @@ def with_snapshot(base: TableMetadata, snapshot: dict[str, Any], branch: str) ->
 
 
 def without_snapshots(base: TableMetadata, ids: Set[int], refs: Collection[str], now_ms: int) -> dict[str, Any]:
-    raw = base.raw | {"last-updated-ms": commit_time(base, now_ms)}
+    raw: dict[str, Any] = base.raw | {"last-updated-ms": commit_time(base, now_ms)}
     for key in ("snapshots", *STATISTICS_KEYS):
         if raw.get(key):
             raw[key] = [entry for entry in raw[key] if entry["snapshot-id"] not in ids]

@@ -24,7 +24,8 @@ _MACROS = (
     # A lone separator before three digits could mark thousands or a fraction, so a comma there is left to fail.
     r"""icewright_number(v) AS CASE
         WHEN regexp_full_match(trim(v), '[+-]?\d{1,3}((,\d{3})+\.\d*|(,\d{3}){2,})') THEN replace(v, ',', '')
-        WHEN regexp_full_match(trim(v), '[+-]?(\d{1,3}((\.\d{3})+,\d*|(\.\d{3}){2,})|0,\d+|\d+,(\d\d?|\d{4,})|\d{4,},\d+)')
+        WHEN regexp_full_match(trim(v), '[+-]?\d{1,3}((\.\d{3})+,\d*|(\.\d{3}){2,})')
+            OR regexp_full_match(trim(v), '[+-]?(0,\d+|\d+,(\d\d?|\d{4,})|\d{4,},\d+)')
             THEN replace(replace(v, '.', ''), ',', '.')
         ELSE nullif(trim(v), '') END""",
     r"""icewright_moment(v) AS CASE
@@ -91,7 +92,8 @@ def _fitted(value: str, source: Any, type_: Type, depth: int) -> str:
         )
         return f"CASE WHEN {value} IS NOT NULL THEN struct_pack({', '.join(members)}) END"
     if isinstance(type_, ListOf) and source.id in ("list", "array"):
-        return f"list_transform({value}, lambda {item}: {_fitted(item, source.children[0][1], type_.element.type, depth + 1)})"
+        element = _fitted(item, source.children[0][1], type_.element.type, depth + 1)
+        return f"list_transform({value}, lambda {item}: {element})"
     if isinstance(type_, MapOf) and source.id == "map":
         key, entry = (
             _fitted(f"{item}.{f.name}", kind, f.type, depth + 1)

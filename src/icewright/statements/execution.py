@@ -1,6 +1,6 @@
 """One statement of any kind, from its text to its rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any, Unpack
 
@@ -54,6 +54,7 @@ def executing(
     branch: str,
     dry_run: bool,
     run: RunOptions,
+    confirm: Callable[[str], None] | None = None,
 ) -> Iterator[tuple[Session, Rows]]:
     """The rows can be streamed for as long as the block lasts."""
     cursor = _one_statement(statement)

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-_RESTORE = "Restore the file from a backup. Otherwise roll back to a snapshot without it, or expire the snapshots that name it."
+_RESTORE = "Restore it from a backup, roll back to a snapshot without it, or expire the snapshots that name it."
 _REMEDIES = {
     "missing_file": _RESTORE,
     "unreadable_file": _RESTORE,
-    "wrong_size": "If the file was cut short or replaced, restore it. If it reads whole, compact it with --rewrite-all and --where.",
+    "wrong_size": "If the file was cut short or replaced, restore it. If it is whole, compact it with --rewrite-all.",
     "duplicate_registration": "Run repair-duplicates.",
-    "duplicate_spelling": "Remove one of the two entries with the engine that added it. Do not expire snapshots before that.",
+    "duplicate_spelling": "Remove one entry with the engine that added it, and expire only with icewright.",
     "wrong_manifest_counts": "Run rewrite-manifests, or roll back past the commit that wrote the manifest.",
     "two_vectors": "Roll back to before the commit that added the second vector, and repeat that delete.",
-    "overlapping_row_ids": "Roll back to before the commit that gave out the ids again. The rows themselves are unharmed.",
+    "overlapping_row_ids": "Roll back to before the commit that reused the ids. The rows themselves are unharmed.",
     "stale_version_hint": "The next commit mends it. Until then, readers that trust the hint see an old version.",
     "wrong_record_count": _RESTORE,
     "wrong_bounds": "Compact the file with --rewrite-all, which writes new bounds. Until then, filters may miss rows.",

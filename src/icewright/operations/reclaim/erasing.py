@@ -18,7 +18,8 @@ def require_gc(metadata: TableMetadata) -> None:
 
 def erase(context: Context, paths: Sequence[str]) -> None:
     """Tries every file, and then reports those that stayed."""
-    stage, failed = context.pool.stage("Erasing", len(paths)), {}
+    stage = context.pool.stage("Erasing", len(paths))
+    failed: dict[str, str] = {}
     parts = [paths[start : start + _PATHS_PER_CALL] for start in range(0, len(paths), _PATHS_PER_CALL)]
 
     def erase_part(part: Sequence[str]) -> dict[str, str]:

@@ -67,7 +67,8 @@ def _named_files(context: Context, version: Version, before: TableMetadata) -> I
     hint = metadata_path(metadata, "version-hint.text")
     logged = (entry["metadata-file"] for entry in metadata.raw.get("metadata-log") or ())
     yield from ((path, False) for path in (version.path, hint, *logged, *(p for p, _ in metadata.statistics_files())))
-    stage, seen = context.pool.stage("Reading snapshots", len(metadata.snapshots)), set()
+    stage = context.pool.stage("Reading snapshots", len(metadata.snapshots))
+    seen: set[str] = set()
     for snapshot in sorted(metadata.snapshots.values(), key=lambda each: each.id not in before.snapshots):
         is_old = snapshot.id in before.snapshots
         manifests = [manifest for manifest in reader.manifests(snapshot) if manifest.path not in seen]

@@ -119,9 +119,8 @@ class Matcher:
             for number, clause in enumerate(change.clauses):
                 given = (f"v{number}_{at} := ({value}\n)" for at, value in enumerate(values[number].values()) if value)
                 if clause.when == when:
-                    cases.append(
-                        f"WHEN ({clause.condition or 'true'}\n) THEN struct_pack({', '.join([f'clause := {number}', *given])})"
-                    )
+                    members = ", ".join([f"clause := {number}", *given])
+                    cases.append(f"WHEN ({clause.condition or 'true'}\n) THEN struct_pack({members})")
             return f"CASE {' '.join(cases)} END AS choice" if cases else "NULL AS choice"
 
         if change.source is None:
@@ -173,8 +172,8 @@ class Matcher:
         # As in Spark, it cannot matter which row matched if all that follows is to delete, or nothing.
         if self._change.source is None or not clauses or (clauses[0].action == "delete" and not clauses[0].condition):
             return
-        twice = f"SELECT min({_SOURCE_ROW}), max({_SOURCE_ROW}) FROM {_TABLES['matched']} GROUP BY address HAVING count(*) > 1"
-        for first, last in self._engine.execute(f"{twice} ORDER BY 1 LIMIT 1"):
+        twice = f"SELECT min({_SOURCE_ROW}), max({_SOURCE_ROW}) FROM {_TABLES['matched']}"
+        for first, last in self._engine.execute(f"{twice} GROUP BY address HAVING count(*) > 1 ORDER BY 1 LIMIT 1"):
             raise InvalidRequestError(
                 f"Rows {first:,} and {last:,} of the source match the same row of the target. Leave one of them."
             )
