@@ -11,17 +11,51 @@ _OPENED_PACKAGES = (
     "java.lang", "java.lang.invoke", "java.io", "java.net", "java.nio", "java.util", "java.util.concurrent",
     "java.util.concurrent.atomic", "sun.nio.ch", "sun.nio.cs", "sun.security.action", "sun.util.calendar",
 )  # fmt: skip
-_SQLITE_DRIVER = "org.xerial:sqlite-jdbc:3.50.3.0"
+SQLITE_DRIVER = "org.xerial:sqlite-jdbc:3.50.3.0"
+_POSTGRES_DRIVER = "org.postgresql:postgresql:42.7.7"
+_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1"
 
 
 def maven_jar(coordinates):
     require("mvn", "Maven")
 
     def fetch(directory):
-        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy"
-        run("mvn", "-q", "-B", goal, f"-Dartifact={coordinates}", f"-DoutputDirectory={directory}", cwd=directory)
+        run("mvn", "-q", "-B", f"{_PLUGIN}:copy", f"-Dartifact={coordinates}", f"-DoutputDirectory={directory}", cwd=directory)
 
     return next(cached(f"jars/{coordinates.replace(':', '+')}", fetch).glob("*.jar"))
+
+
+def maven_classpath(name, *coordinates):
+    """The artifacts and all that they depend on. Each is `group:artifact:version[:classifier]`."""
+    require("mvn", "Maven")
+
+    def fetch(directory):
+        tags = ("groupId", "artifactId", "version", "classifier")
+        parts = ("".join(f"<{tag}>{part}</{tag}>" for tag, part in zip(tags, each.split(":"), strict=False)) for each in coordinates)
+        (directory / "pom.xml").write_text(
+            "<project><modelVersion>4.0.0</modelVersion><groupId>x</groupId><artifactId>x</artifactId><version>1</version>"
+            f"<dependencies>{''.join(f'<dependency>{part}</dependency>' for part in parts)}</dependencies></project>"
+        )
+        run("mvn", "-q", "-B", f"{_PLUGIN}:copy-dependencies", f"-DoutputDirectory={directory}", cwd=directory)
+
+    return f"{cached(f'jars/{name}-{_digest(map(str.encode, coordinates))}', fetch)}/*"
+
+
+def _digest(parts):
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
+
+
+def java_command(classpath, main, sources, *options):
+    """Compiles the sources and gives the command line that starts the class `main`."""
+    require("javac", "a JDK, version 17 or later")
+    if sources:
+        classes = cached(
+            f"classes/{main}-{_digest([classpath.encode(), *(source.read_bytes() for source in sources)])}",
+            lambda directory: run("javac", "-proc:none", "-nowarn", "-cp", classpath, "-d", directory, *sources),
+        )
+        classpath = f"{classes}{os.pathsep}{classpath}"
+    opened = [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED_PACKAGES]
+    return ["java", *opened, *options, "-cp", classpath, main]
 
 
 @dataclass(frozen=True)
@@ -37,20 +71,14 @@ class Spark:
         return cached(f"pyspark-{self.version}", fetch) / "pyspark" / "jars"
 
     def classpath(self):
-        runtime = maven_jar(f"org.apache.iceberg:iceberg-spark-runtime-{self.runtime}:{self.iceberg}")
-        return os.pathsep.join([str(runtime), str(maven_jar(_SQLITE_DRIVER)), f"{self.jars()}/*"])
+        own = (f"iceberg-spark-runtime-{self.runtime}", "iceberg-aws-bundle")
+        jars = [*(f"org.apache.iceberg:{name}:{self.iceberg}" for name in own), SQLITE_DRIVER, _POSTGRES_DRIVER]
+        runtime, *others = (str(maven_jar(coordinates)) for coordinates in jars)
+        # The AWS bundle has a logger of its own, which must not come before Spark's.
+        return os.pathsep.join([runtime, f"{self.jars()}/*", *others])
 
     def command(self, main, sources, *options):
-        """Compiles the sources and gives the command line that starts the class `main`."""
-        require("javac", "a JDK, version 17 or later")
-        classpath = self.classpath()
-        digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
-        classes = cached(
-            f"classes/{main}-{self.iceberg}-{digest}",
-            lambda directory: run("javac", "-proc:none", "-nowarn", "-cp", classpath, "-d", directory, *sources),
-        )
-        opened = [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED_PACKAGES]
-        return ["java", *opened, *options, "-cp", f"{classes}{os.pathsep}{classpath}", main]
+        return java_command(self.classpath(), main, sources, *options)
 
 
 SPARK_3 = Spark("3.5.7", "3.5_2.12", "1.10.2")
