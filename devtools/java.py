@@ -13,6 +13,7 @@ _OPENED_PACKAGES = (
 )  # fmt: skip
 SQLITE_DRIVER = "org.xerial:sqlite-jdbc:3.50.3.0"
 _POSTGRES_DRIVER = "org.postgresql:postgresql:42.7.7"
+AWS_SDK = "org.apache.iceberg:iceberg-aws-bundle:1.10.1"
 _PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1"
 
 
@@ -71,8 +72,7 @@ class Spark:
         return cached(f"pyspark-{self.version}", fetch) / "pyspark" / "jars"
 
     def classpath(self):
-        own = (f"iceberg-spark-runtime-{self.runtime}", "iceberg-aws-bundle")
-        jars = [*(f"org.apache.iceberg:{name}:{self.iceberg}" for name in own), SQLITE_DRIVER, _POSTGRES_DRIVER]
+        jars = [f"org.apache.iceberg:iceberg-spark-runtime-{self.runtime}:{self.iceberg}", SQLITE_DRIVER, _POSTGRES_DRIVER, AWS_SDK]
         runtime, *others = (str(maven_jar(coordinates)) for coordinates in jars)
         # The AWS bundle has a logger of its own, which must not come before Spark's.
         return os.pathsep.join([runtime, f"{self.jars()}/*", *others])

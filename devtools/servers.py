@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from devtools.cache import MissingToolError, cached, require, run
-from devtools.java import SPARK_3, SQLITE_DRIVER, java_command, maven_classpath
+from devtools.java import AWS_SDK, SPARK_3, SQLITE_DRIVER, java_command, maven_classpath
 
 HERE = Path(__file__).parent
 LOOPBACK = "127.0.0.1"
@@ -136,10 +136,10 @@ def postgres_server():
 
 
 def rest_classpath():
-    modules = ("api", "core", "aws", "aws-bundle", "core:tests", "api:tests")
+    modules = ("api", "core", "aws", "core:tests", "api:tests")
     iceberg = (f"org.apache.iceberg:iceberg-{m.partition(':')[0]}:{SPARK_3.iceberg}{m[len(m.partition(':')[0]) :]}" for m in modules)
     others = ("org.eclipse.jetty:jetty-servlet:11.0.26", "org.apache.hadoop:hadoop-client-runtime:3.3.6", SQLITE_DRIVER)
-    return maven_classpath("rest", *iceberg, *others)
+    return maven_classpath("rest", *iceberg, AWS_SDK, *others)
 
 
 @contextmanager
