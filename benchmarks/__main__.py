@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from benchmarks import compaction, queries, upkeep
-from benchmarks.report import Report
+from benchmarks.report import Report, WrongAnswerError
 
 BENCHMARKS = {
     "compact-small": compaction.small,
@@ -28,6 +28,9 @@ if unknown := set(arguments.names) - set(BENCHMARKS):
 
 report = Report(arguments.repeats, arguments.reuse_peers)
 for name in arguments.names or BENCHMARKS:
-    BENCHMARKS[name](report)
+    try:
+        BENCHMARKS[name](report)
+    except (RuntimeError, WrongAnswerError) as error:
+        report.target(f"{name} failed: {error}", False)
 print(f"\nTargets missed: {len(report.missed)}")
 sys.exit(bool(report.missed))

@@ -1,5 +1,6 @@
 """One job on one JVM-free peer, run by that peer's own interpreter. Usage: peer.py PEER JOB TABLE_DIRECTORY"""
 
+import os
 import shutil
 import sys
 import tempfile
@@ -16,6 +17,7 @@ def as_a_catalog_names_it(table):
 
 
 def clickhouse(job, table, scratch):
+    os.chdir(table.parent)  # It reads only beneath its working directory.
     import chdb
 
     return chdb.query(QUERY.format(f"icebergLocal('{table}')"), "CSV")
