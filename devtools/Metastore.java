@@ -16,7 +16,7 @@ public class Metastore {
     System.setProperty("hive.metastore.try.direct.sql", "false");
     System.setProperty("hive.metastore.warehouse.dir", args[1]);
     HiveConf conf = new HiveConf();
-    TxnDbUtil.prepDb();
+    TxnDbUtil.prepDb(conf);
     IHMSHandler handler = RetryingHMSHandler.getProxy(conf, new HiveMetaStore.HMSHandler("metastore", conf, false), false);
     TServerSocket socket = new TServerSocket(new InetSocketAddress("127.0.0.1", Integer.parseInt(args[0])));
     new TThreadPoolServer(new TThreadPoolServer.Args(socket)

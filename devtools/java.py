@@ -21,7 +21,15 @@ def maven_jar(coordinates):
     require("mvn", "Maven")
 
     def fetch(directory):
-        run("mvn", "-q", "-B", f"{_PLUGIN}:copy", f"-Dartifact={coordinates}", f"-DoutputDirectory={directory}", cwd=directory)
+        run(
+            "mvn",
+            "-q",
+            "-B",
+            f"{_PLUGIN}:copy",
+            f"-Dartifact={coordinates}",
+            f"-DoutputDirectory={directory}",
+            cwd=directory,
+        )
 
     return next(cached(f"jars/{coordinates.replace(':', '+')}", fetch).glob("*.jar"))
 
@@ -32,7 +40,10 @@ def maven_classpath(name, *coordinates):
 
     def fetch(directory):
         tags = ("groupId", "artifactId", "version", "classifier")
-        parts = ("".join(f"<{tag}>{part}</{tag}>" for tag, part in zip(tags, each.split(":"), strict=False)) for each in coordinates)
+        parts = (
+            "".join(f"<{tag}>{part}</{tag}>" for tag, part in zip(tags, each.split(":"), strict=False))
+            for each in coordinates
+        )
         (directory / "pom.xml").write_text(
             "<project><modelVersion>4.0.0</modelVersion><groupId>x</groupId><artifactId>x</artifactId><version>1</version>"
             f"<dependencies>{''.join(f'<dependency>{part}</dependency>' for part in parts)}</dependencies></project>"
@@ -72,7 +83,12 @@ class Spark:
         return cached(f"pyspark-{self.version}", fetch) / "pyspark" / "jars"
 
     def classpath(self):
-        jars = [f"org.apache.iceberg:iceberg-spark-runtime-{self.runtime}:{self.iceberg}", SQLITE_DRIVER, _POSTGRES_DRIVER, AWS_SDK]
+        jars = [
+            f"org.apache.iceberg:iceberg-spark-runtime-{self.runtime}:{self.iceberg}",
+            SQLITE_DRIVER,
+            _POSTGRES_DRIVER,
+            AWS_SDK,
+        ]
         runtime, *others = (str(maven_jar(coordinates)) for coordinates in jars)
         # The AWS bundle has a logger of its own, which must not come before Spark's.
         return os.pathsep.join([runtime, f"{self.jars()}/*", *others])

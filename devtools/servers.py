@@ -17,9 +17,13 @@ HERE = Path(__file__).parent
 LOOPBACK = "127.0.0.1"
 BUCKET = "warehouse"
 _QUICK_JVM = ("-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+_REST_VERSION = "1.10.1"
 _START_SECONDS = 120
 # The account that every copy of the Azure emulator is documented to have.
-_AZURITE = "devstoreaccount1", "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
+_AZURITE = (
+    "devstoreaccount1",
+    "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw==",
+)
 
 
 def free_port():
@@ -34,7 +38,9 @@ def serving(command, port, directory, env=None, **options):
     environment = os.environ | {"AWS_EC2_METADATA_DISABLED": "true"} | (env or {})
     with (
         log.open("w") as output,
-        subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, env=environment, cwd=directory, **options) as process,
+        subprocess.Popen(
+            list(map(str, command)), stdout=output, stderr=output, env=environment, cwd=directory, **options
+        ) as process,
     ):
         try:
             deadline = time.monotonic() + _START_SECONDS
@@ -84,7 +90,14 @@ def aws_client(service, properties):
 def s3_server(directory):
     """MinIO with one bucket. Gives the properties with which both PyIceberg and Java reach it."""
     port, user, password = free_port(), "tester", "tester-secret-key"
-    command = [from_conda("minio", "minio-server"), "server", "--quiet", "--address", f"{LOOPBACK}:{port}", directory / "objects"]
+    command = [
+        from_conda("minio", "minio-server"),
+        "server",
+        "--quiet",
+        "--address",
+        f"{LOOPBACK}:{port}",
+        directory / "objects",
+    ]
     env = {"MINIO_ROOT_USER": user, "MINIO_ROOT_PASSWORD": password, "MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}
     properties = {
         "s3.endpoint": f"http://{LOOPBACK}:{port}",
@@ -106,7 +119,14 @@ def azure_server(directory):
     require("npm", "Node.js")
     home = cached("azurite", lambda place: run("npm", "install", "--silent", "--prefix", place, "azurite@3.37.0"))
     port = free_port()
-    command = [home / "node_modules/.bin/azurite-blob", "--blobHost", LOOPBACK, "--blobPort", port, "--inMemoryPersistence"]
+    command = [
+        home / "node_modules/.bin/azurite-blob",
+        "--blobHost",
+        LOOPBACK,
+        "--blobPort",
+        port,
+        "--inMemoryPersistence",
+    ]
     connection = f"DefaultEndpointsProtocol=http;AccountName={_AZURITE[0]};AccountKey={_AZURITE[1]};"
     connection += f"BlobEndpoint=http://{LOOPBACK}:{port}/{_AZURITE[0]}"
     with serving([*command, "--silent", "--skipApiVersionCheck", "--disableTelemetry"], port, directory):
@@ -137,7 +157,10 @@ def postgres_server():
 
 def rest_classpath():
     modules = ("api", "core", "aws", "core:tests", "api:tests")
-    iceberg = (f"org.apache.iceberg:iceberg-{m.partition(':')[0]}:{SPARK_3.iceberg}{m[len(m.partition(':')[0]) :]}" for m in modules)
+    iceberg = (
+        f"org.apache.iceberg:iceberg-{m.partition(':')[0]}:{_REST_VERSION}{m[len(m.partition(':')[0]) :]}"
+        for m in modules
+    )
     others = ("org.eclipse.jetty:jetty-servlet:11.0.26", "org.apache.hadoop:hadoop-client-runtime:3.3.6", SQLITE_DRIVER)
     return maven_classpath("rest", *iceberg, AWS_SDK, *others)
 

@@ -29,7 +29,6 @@ from icewright.operations.upgrade import UpgradeResult, upgrade
 from icewright.runtime.environment import Environment
 from icewright.runtime.progress import ProgressCallback
 from icewright.runtime.resources import Resources
-from icewright.storage.local import LocalStorage
 
 if TYPE_CHECKING:
     from pyiceberg.table import Table as PyIcebergTable
@@ -317,7 +316,7 @@ class Table:
 def open_table(table: "str | os.PathLike[str] | PyIcebergTable", *, catalog: str | None = None) -> Table:
     """A table by its name in a catalog, by its directory or metadata file, or from PyIceberg's object for it."""
     environment = Environment()
-    return Table(locate(table, catalog, LocalStorage(), environment), environment)
+    return Table(locate(table, catalog, environment), environment)
 
 
 def handle_of(table: Any, catalog: str | None) -> TableHandle:

@@ -6,8 +6,7 @@ from pyiceberg.catalog.sql import SqlCatalog
 
 import icewright
 from icewright import InvalidRequestError
-from icewright.catalogs.sql import SqlTable
-from icewright.storage.local import LocalStorage
+from icewright.catalogs.locate import named_catalog
 from tests.kit.faults import racing, replayable
 from tests.kit.tables import SmallTable
 
@@ -28,8 +27,8 @@ def catalog(tmp_path, monkeypatch):
 
 @pytest.fixture
 def orders(catalog, tmp_path):
-    handle = SqlTable(catalog.engine, "prod", "db.orders", LocalStorage(), replayable())
-    return filled(SmallTable(tmp_path / "orders", handle=handle))
+    ours = named_catalog("prod", replayable(), "")
+    return filled(SmallTable(tmp_path / "orders", create=lambda document: ours.create("db.orders", document)))
 
 
 @pytest.mark.parametrize("spelling", ["{}", "{}/", "file:{}", "file://{}", "t0", "./t0"])

@@ -1,5 +1,6 @@
 import pytest
 
+from devtools import servers
 from devtools.java import SPARK_3, SPARK_4
 from tests.interop.judge import started
 from tests.kit.tiers import set_up
@@ -33,3 +34,23 @@ def judge(spark3):
 def each_judge(request):
     """That, and Spark 4.1 with Iceberg 1.11."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with set_up(servers.s3_server(tmp_path_factory.mktemp("s3"))) as properties:
+        yield properties
+
+
+@pytest.fixture(scope="session")
+def rest(tmp_path_factory, s3):
+    with set_up(servers.rest_server(tmp_path_factory.mktemp("rest"), s3)) as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def rest_catalog(spark3, rest, s3):
+    """Known to Spark under this name. Gives the properties for icewright."""
+    spark3.add_catalog("rest", {"type": "rest", "uri": rest, "io-impl": "org.apache.iceberg.aws.s3.S3FileIO", **s3})
+    spark3.sql("CREATE NAMESPACE rest.db")
+    return {"uri": rest, **s3}

@@ -10,6 +10,8 @@ from pathlib import Path
 from py4j.java_gateway import GatewayParameters, JavaGateway
 
 import icewright
+from icewright.catalogs.configured import open_catalog
+from tests.kit.faults import replayable
 
 
 def in_order(rows):
@@ -94,6 +96,12 @@ class JavaTable:
     @property
     def ours(self):
         return icewright.open_table(self.location)
+
+    def through(self, properties):
+        """Our view of it, through a catalog with these properties."""
+        catalog, _, name = self.name.partition(".")
+        environment = replayable()
+        return icewright.Table(open_catalog(catalog, properties, environment).table(name), environment)
 
     @property
     def version(self):

@@ -30,8 +30,8 @@ class Calls:
             self.log.append((name, arguments[0] if arguments and isinstance(arguments[0], str) else None))
         if not fails:
             return function(*arguments)
-        self.failed = name
-        if self._after and hasattr(result := function(*arguments), "close"):
+        self.failed, self.names_up_to_the_fault = name, [called for called, _ in self.log]
+        if self._after and hasattr(result := getattr(made := function(*arguments), "file", made), "close"):
             result.close()
         raise self._error(f"injected fault in {name}")
 

@@ -1,10 +1,8 @@
 """Small tables built without Java, in any state that other writers could leave."""
 
 import copy
-import os
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 import pyarrow as pa
 from pyroaring import BitMap64
@@ -24,7 +22,7 @@ from icewright.operations.create import table_document
 from icewright.runtime.resources import Resources
 from icewright.scan.batches import live_batches
 from icewright.scan.resolve import resolve
-from icewright.storage.local import LocalStorage
+from icewright.storage.routing import AnyStorage
 from icewright.table import Table
 from tests.kit.faults import replayable
 
@@ -48,11 +46,14 @@ def in_order(rows):
 class SmallTable:
     """Rows are tuples in the order of the columns, padded with nulls, or Arrow tables."""
 
-    def __init__(self, directory, schema=None, *, handle=None, **options):
+    def __init__(self, directory, schema=None, *, create=None, storage=None, **options):
         self.location, self.environment = str(directory), replayable()
-        self.handle = handle or FileSystemTable(LocalStorage(), self.location)
-        schema = schema or schema_of(id="long", name="string")
-        self.handle.create(table_document(self.environment, self.location, schema, **options))
+        document = table_document(
+            self.environment, self.location, schema or schema_of(id="long", name="string"), **options
+        )
+        self.handle = create(document) if create else FileSystemTable(storage or AnyStorage(), self.location)
+        if not create:
+            self.handle.create(document)
         self.table = Table(self.handle, self.environment)
 
     @property
@@ -209,11 +210,11 @@ class SmallTable:
 
     def stored(self):
         """Every file in the table's directory but its metadata versions."""
-        paths = (str(path) for path in Path(self.location).rglob("*") if path.is_file())
+        paths = (file.path for file in self.handle.storage.files_under(self.location))
         return {path for path in paths if not path.endswith((".metadata.json", "version-hint.text"))}
 
     def missing(self):
-        return {path for path in self.referenced() if not os.path.exists(path)}
+        return {path for path in self.referenced() if not self.handle.storage.exists(path)}
 
     def strays(self):
         return self.stored() - self.referenced()

@@ -83,7 +83,11 @@ def test_only_files_with_a_changed_row_are_rewritten_and_whole_files_are_not_rea
     files = table.append([(1, "a"), (2, "a")], [(3, "b"), (5, "b")], [(4, "c"), (6, "c")])
     calls = Calls()
     result = watched(table.table, calls).delete("name = 'a'")
-    assert (result.deleted_rows_count, result.added_data_files_count, calls.paths("open")) == (2, 0, {})
+    assert (
+        result.deleted_rows_count,
+        result.added_data_files_count,
+        [path for path in calls.paths("open", "read") if path.endswith(".parquet")],
+    ) == (2, 0, [])
     assert table.metadata.head("main").operation == "delete"
     table.table.update({"name": None}, where="id = 4")
     assert {file.path for file in table.files().data} & {file.path for file in files} == {files[1].path}

@@ -97,7 +97,7 @@ def test_explain_analyze_and_a_self_join_open_each_delete_file_once(shop):
     calls = Calls()
     tables = {"t": watched(shop["orders"].table, calls)}
     text = plan(icewright.sql("EXPLAIN ANALYZE SELECT count(*) FROM t a JOIN t b USING (id)", tables=tables))
-    assert calls.paths("open")[shop["orders"].files().deletes[0].path] == 1
+    assert calls.paths("open", "read")[shop["orders"].files().deletes[0].path] == 1
     assert all(part in text for part in ("Rows: 12 read, 1 deleted", "1 equality delete,", "Result rows: 1", "Time: "))
 
 

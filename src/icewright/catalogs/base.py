@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from icewright.errors import AccessError
+from icewright.errors import AccessError, InvalidRequestError, unknown_name
 from icewright.format.metadata import TableMetadata
 from icewright.format.metadata_updates import with_previous_version
 from icewright.format.properties import Properties
@@ -47,6 +47,32 @@ class TableHandle(Protocol):
 
     def settle(self, base: Version) -> None:
         """Tidy up once the version after `base` is known to have landed."""
+
+
+class Catalog(Protocol):
+    name: str
+
+    def table(self, name: str) -> TableHandle:
+        """Nothing is asked of the catalog until the handle is loaded."""
+
+    def table_names(self, namespace: str | None) -> list[str]:
+        """The Iceberg tables in a namespace and in those beneath it, or in all."""
+
+
+class NoSuchTableError(InvalidRequestError):
+    pass
+
+
+def is_within(table: str, namespace: str | None) -> bool:
+    return namespace is None or table.lower().startswith(f"{namespace.lower()}.")
+
+
+def stored_spelling(catalog: Catalog, table: str) -> str:
+    """The one table of that name in another letter case. Otherwise an error that suggests the nearest."""
+    known = catalog.table_names(table.rpartition(".")[0] or None) or catalog.table_names(None)
+    if len(same := [name for name in known if name.lower() == table.lower()]) != 1:
+        raise NoSuchTableError(*unknown_name("table", table, known).args)
+    return same[0]
 
 
 def read_version(storage: Storage, path: str) -> Version:

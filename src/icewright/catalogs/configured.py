@@ -1,34 +1,17 @@
-"""Catalogs as PyIceberg configures them, in `.pyiceberg.yaml` and `PYICEBERG_*`. Importing this takes half a second."""
+"""Catalogs as PyIceberg configures them, in `.pyiceberg.yaml` and `PYICEBERG_*`. Each kind is imported when needed."""
 
+from collections.abc import Callable
 from typing import Any
 
-from pyiceberg.catalog import Catalog, infer_catalog_type
-from pyiceberg.catalog.sql import SqlCatalog
-from pyiceberg.exceptions import NoSuchPropertyException
 from pyiceberg.utils.config import Config
-from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
-from icewright.catalogs.base import TableHandle
-from icewright.catalogs.sql import SqlTable, database_failure
+from icewright.catalogs.base import Catalog
 from icewright.errors import AccessError, InvalidRequestError, unknown_name
 from icewright.runtime.environment import Environment
-from icewright.storage.base import Storage
 
+Properties = dict[str, Any]
 
-def _unsupported(name: str, kind: str) -> InvalidRequestError:
-    return InvalidRequestError(f"Catalog '{name}' is of the kind '{kind}', which is not supported; only 'sql' is")
-
-
-def _kind(name: str, properties: dict[str, Any]) -> str:
-    if "type" in properties:
-        return str(properties["type"]).lower()
-    try:
-        inferred = infer_catalog_type(name, properties)
-    except ValueError:  # Its message repeats the address, which may hold a password.
-        inferred = None
-    if inferred is None:
-        raise InvalidRequestError(f"Catalog '{name}' needs a 'type' and a 'uri' in its configuration")
-    return str(inferred.value)
+_KIND_BY_ADDRESS = {"http": "rest", "thrift": "hive", "sqlite": "sql", "postgresql": "sql"}
 
 
 def configuration() -> Config:
@@ -38,33 +21,92 @@ def configuration() -> Config:
         raise InvalidRequestError(f"The PyIceberg configuration cannot be parsed ({type(error).__name__})") from None
 
 
-def load_catalog(name: str | None, table: str) -> Catalog:
+def catalog_properties(name: str | None, wanted_for: str) -> tuple[str, Properties]:
     config = configuration()
-    known = config.get_known_catalogs()
-    chosen = name or config.get_default_catalog_name()
-    properties: dict[str, Any] | None = config.get_catalog_config(chosen)
-    if properties is None:
+    known, chosen = config.get_known_catalogs(), name or config.get_default_catalog_name()
+    if (properties := config.get_catalog_config(chosen)) is None:
         if name and known:
             raise unknown_name("catalog", name, known)
         advice = f"Choose one with --catalog: {', '.join(known)}" if known else "Configure it in .pyiceberg.yaml"
-        raise InvalidRequestError(
-            f"'{table}' is not a directory, and there is no catalog '{chosen}' to look in. {advice}"
-        )
-    if (kind := _kind(chosen, properties)) != "sql":
-        raise _unsupported(chosen, kind)
+        raise InvalidRequestError(f"{wanted_for}, and there is no catalog '{chosen}' to look in. {advice}")
+    return chosen, _flattened(properties)
+
+
+def _flattened(properties: Properties, prefix: str = "") -> Properties:
+    """YAML lets `s3.endpoint` be written as a nested key. Only `ssl` and `auth` are meant to stay nested."""
+    flat: Properties = {}
+    for key, value in properties.items():
+        is_group = isinstance(value, dict) and f"{prefix}{key}" not in ("ssl", "auth")
+        flat |= _flattened(value, f"{prefix}{key}.") if is_group else {f"{prefix}{key}": value}
+    return flat
+
+
+def open_catalog(name: str, properties: Properties, environment: Environment, made: Any = None) -> Catalog:
+    """`made` is PyIceberg's own object for the catalog, whose connection is used if the caller has one."""
+    address = str(properties.get("uri", ""))
+    guessed = next((kind for start, kind in _KIND_BY_ADDRESS.items() if address.startswith(start)), "")
+    kind = (
+        "glue"
+        if hasattr(made, "glue")
+        else "sql"
+        if hasattr(made, "engine")
+        else str(properties.get("type", guessed)).lower()
+    )
+    if not kind or (kind in ("rest", "hive", "sql") and not address):
+        raise InvalidRequestError(f"Catalog '{name}' needs a 'type' and a 'uri' in its configuration")
+    if kind not in _KINDS:
+        raise InvalidRequestError(f"Catalog '{name}' is of the kind '{kind}'. Supported are: {', '.join(_KINDS)}")
+    return _KINDS[kind](name, properties, environment, made)
+
+
+def _sql(name: str, properties: Properties, environment: Environment, made: Any) -> Catalog:
+    from sqlalchemy import NullPool, create_engine
+    from sqlalchemy.exc import ArgumentError
+
+    from icewright.catalogs.sql import SqlCatalog
+
     try:
-        return SqlCatalog(chosen, **{"init_catalog_tables": "false", **properties})
-    except (ArgumentError, NoSuchPropertyException, ValueError):
-        raise InvalidRequestError(f"Catalog '{chosen}' needs a database address as its 'uri'") from None
+        # A run may be idle for an hour between two requests, longer than firewalls keep a connection.
+        engine = made.engine if made else create_engine(properties["uri"], poolclass=NullPool, hide_parameters=True)
+    except (ArgumentError, ValueError):
+        raise InvalidRequestError(f"Catalog '{name}' needs a database address as its 'uri'") from None
     except ImportError as error:
         raise InvalidRequestError(
-            f"Catalog '{chosen}' needs a database driver that is not installed: {error}"
+            f"Catalog '{name}' needs a driver: {error}. Try: pip install 'icewright[postgres]'"
         ) from error
-    except SQLAlchemyError as error:
-        raise AccessError(database_failure(chosen, error)) from error
+    return SqlCatalog(name, engine, properties, environment)
 
 
-def table_in(catalog: Catalog, name: str, storage: Storage, environment: Environment) -> TableHandle:
-    if not isinstance(catalog, SqlCatalog):
-        raise _unsupported(catalog.name, type(catalog).__name__)
-    return SqlTable(catalog.engine, catalog.name, name, storage, environment)
+def _rest(name: str, properties: Properties, environment: Environment, _: Any) -> Catalog:
+    from icewright.catalogs.rest import RestCatalog
+
+    return RestCatalog(name, properties, environment)
+
+
+def _hive(name: str, properties: Properties, environment: Environment, _: Any) -> Catalog:
+    from icewright.catalogs.hive import HiveCatalog
+
+    return HiveCatalog(name, properties, environment)
+
+
+def _glue(name: str, properties: Properties, environment: Environment, made: Any) -> Catalog:
+    try:
+        from botocore.exceptions import BotoCoreError
+        from pyiceberg.catalog import glue
+    except ImportError as error:
+        raise InvalidRequestError(f"Catalog '{name}' needs: pip install 'icewright[aws]'") from error
+    from icewright.catalogs.glue import GlueCatalog
+
+    try:
+        client = (made or glue.GlueCatalog(name, **properties)).glue
+    except BotoCoreError as error:
+        raise AccessError(f"The Glue catalog '{name}' failed: {error}") from None
+    return GlueCatalog(name, client, properties, environment)
+
+
+_KINDS: dict[str, Callable[[str, Properties, Environment, Any], Catalog]] = {
+    "rest": _rest,
+    "sql": _sql,
+    "glue": _glue,
+    "hive": _hive,
+}

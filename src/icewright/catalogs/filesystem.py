@@ -65,6 +65,11 @@ class FileSystemTable:
             )
         if "write.metadata.path" in version.metadata.properties:
             raise InvalidRequestError("A file-system table cannot have the property write.metadata.path")
+        if not self.storage.can_put_if_absent(f"{self.name}/metadata"):
+            raise InvalidRequestError(
+                f"The store of {self.name} has no conditional put, so two writers could overwrite each other's "
+                "commits. Register the table in a catalog."
+            )
 
     def create(self, raw: dict[str, Any]) -> None:
         data, suffix = encode_version(raw, None)
@@ -101,18 +106,16 @@ class FileSystemTable:
         return path
 
     def _path_of(self, number: int) -> str | None:
-        paths = (f"{self.name}/metadata/v{number}{suffix}" for suffix in METADATA_SUFFIXES)
-        return next((path for path in paths if self.storage.exists(path)), None)
+        paths = [f"{self.name}/metadata/v{number}{suffix}" for suffix in METADATA_SUFFIXES]
+        found = self.storage.concurrently(self.storage.exists, paths)
+        return next((path for path, exists in zip(paths, found, strict=True) if exists), None)
 
     def _update_hint(self) -> None:
         if newest := self.newest_path():
             self.storage.replace(f"{self.name}/metadata/{_HINT}", str(_number(newest)).encode())
 
     def _is_here(self, location: str) -> bool:
-        try:
-            return self.storage.canonical(location) == self.storage.canonical(self.name)
-        except InvalidRequestError:
-            return False  # The location is in another kind of storage.
+        return self.storage.canonical(location) == self.storage.canonical(self.name)
 
 
 def open_directory(storage: Storage, directory: str) -> TableHandle:

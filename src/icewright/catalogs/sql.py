@@ -1,4 +1,4 @@
-"""Tables in a SQL catalog, the one that PyIceberg's SqlCatalog and Java's JdbcCatalog share."""
+"""The SQL catalog that PyIceberg's SqlCatalog and Java's JdbcCatalog share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,24 +7,17 @@ from typing import Any
 from sqlalchemy import Connection, Engine, text
 from sqlalchemy.exc import IntegrityError, SQLAlchemyError
 
-from icewright.catalogs.base import (
-    CATALOG_FILE_NAME,
-    SwapRefusedError,
-    Version,
-    encode_version,
-    erase_superseded_versions,
-    read_version,
-)
-from icewright.errors import AccessError, InvalidRequestError, unknown_name
-from icewright.format.locations import metadata_path
-from icewright.format.metadata import TableMetadata
+from icewright.catalogs.base import NoSuchTableError, SwapRefusedError, Version, is_within
+from icewright.catalogs.pointer import PointerTable
+from icewright.errors import AccessError, InvalidRequestError
 from icewright.runtime.environment import Environment
-from icewright.storage.base import Storage
+from icewright.storage.access import Access, Properties, without_secrets
 from icewright.storage.drafts import Drafts
+from icewright.storage.routing import AnyStorage
 
 _THIS_TABLE = "catalog_name = :catalog AND table_namespace = :namespace AND table_name = :table"
 _SELECT = text(f"SELECT * FROM iceberg_tables WHERE {_THIS_TABLE}")
-_LIST = text("SELECT catalog_name, table_namespace, table_name FROM iceberg_tables")
+_LIST = text("SELECT * FROM iceberg_tables")
 _SWAP = text(
     "UPDATE iceberg_tables SET metadata_location = :new, previous_metadata_location = :old "
     f"WHERE {_THIS_TABLE} AND metadata_location = :old"
@@ -35,73 +28,57 @@ _INSERT = text(
 )
 
 
-class SqlTable:
-    def __init__(self, engine: Engine, catalog: str, name: str, storage: Storage, environment: Environment) -> None:
-        self.name, self.storage = name, storage
-        self._engine, self._environment = engine, environment
-        namespace, _, table = name.rpartition(".")
-        self._key = {"catalog": catalog, "namespace": namespace, "table": table}
+class SqlCatalog:
+    def __init__(self, name: str, engine: Engine, properties: Properties, environment: Environment) -> None:
+        self.name, self._engine, self._properties, self._environment = name, engine, properties, environment
 
-    def load(self) -> Version:
-        with self._connection(AccessError) as connection:
-            row = connection.execute(_SELECT, self._key).mappings().first()
-            if row is None and self._take_stored_spelling(connection):
-                row = connection.execute(_SELECT, self._key).mappings().first()
-            if row is None:
-                raise self._not_found(connection)
-        if row.get("iceberg_type") not in (None, "TABLE"):
-            raise InvalidRequestError(f"{self.name} is a {row['iceberg_type'].lower()}, not a table")
-        return read_version(self.storage, row["metadata_location"])
+    def table(self, name: str) -> PointerTable:
+        return PointerTable(self, name, AnyStorage(Access(self._properties)), self._environment)
 
-    def require_writable(self, version: Version) -> None:
-        """Whether the database allows the change shows only when it is tried."""
+    def table_names(self, namespace: str | None) -> list[str]:
+        return [name for catalog, name in self._all_tables() if catalog == self.name and is_within(name, namespace)]
 
-    def create(self, raw: dict[str, Any]) -> None:
-        with Drafts(self.storage) as drafts, self._connection(AccessError) as connection:
+    def create(self, name: str, raw: dict[str, Any]) -> PointerTable:
+        table = self.table(name)
+        with Drafts(table.storage) as drafts, self._connection(AccessError) as connection:
             try:
-                connection.execute(_INSERT, self._key | {"new": self._write_version(raw, None, drafts)})
+                connection.execute(_INSERT, self._key(name) | {"new": table.write_version(raw, None, drafts)})
             except IntegrityError:
-                raise InvalidRequestError(f"There is already a table {self.name}") from None
+                raise InvalidRequestError(f"There is already a table {name}") from None
             drafts.kept = True
             connection.commit()
+        return table
 
-    def swap(self, base: Version, raw: dict[str, Any], drafts: Drafts) -> bool:
-        try:
-            path = self._write_version(raw, base, drafts)
-        except AccessError as error:
-            raise SwapRefusedError(str(error)) from error
+    def pointer(self, table: str) -> str:
+        with self._connection(AccessError) as connection:
+            row = connection.execute(_SELECT, self._key(table)).mappings().first()
+        if row is None:
+            if elsewhere := [catalog for catalog, name in self._all_tables() if name == table]:
+                raise InvalidRequestError(
+                    f"The database holds {table} under the catalog '{elsewhere[0]}', not '{self.name}'. "
+                    "Configure the catalog under that name."
+                )
+            raise NoSuchTableError(f"There is no table {table}")
+        if row.get("iceberg_type") not in (None, "TABLE"):
+            raise InvalidRequestError(f"{table} is a {row['iceberg_type'].lower()}, not a table")
+        return str(row["metadata_location"])
+
+    def move_pointer(self, table: str, base: Version, path: str, raw: dict[str, Any]) -> bool:
         with self._connection(SwapRefusedError) as connection:
-            swapped = connection.execute(_SWAP, self._key | {"new": path, "old": base.path}).rowcount == 1
+            swapped = connection.execute(_SWAP, self._key(table) | {"new": path, "old": base.path}).rowcount == 1
             with self._reporting(AccessError):  # Only from here on can a failure hide a change that was made.
                 connection.commit()
                 connection.close()
         return swapped
 
-    def settle(self, base: Version) -> None:
-        erase_superseded_versions(self.storage, base)
+    def _key(self, table: str) -> dict[str, str]:
+        namespace, _, name = table.rpartition(".")
+        return {"catalog": self.name, "namespace": namespace, "table": name}
 
-    def _write_version(self, raw: dict[str, Any], base: Version | None, drafts: Drafts) -> str:
-        previous = base and CATALOG_FILE_NAME.fullmatch(base.path.rpartition("/")[2])
-        data, suffix = encode_version(raw, base)
-        name = f"{int(previous[1]) + 1 if previous else 0:05d}-{self._environment.new_uuid()}{suffix}"
-        path = metadata_path(base.metadata if base else TableMetadata(raw), name)
-        drafts.write(path, data)
-        return path
-
-    def _take_stored_spelling(self, connection: Connection) -> bool:
-        rows = [dict(zip(self._key, row, strict=True)) for row in connection.execute(_LIST)]
-        same = [key for key in rows if all(key[part].lower() == typed.lower() for part, typed in self._key.items())]
-        self._key = same[0] if len(same) == 1 else self._key
-        return len(same) == 1
-
-    def _not_found(self, connection: Connection) -> InvalidRequestError:
-        tables = [(catalog, f"{namespace}.{table}") for catalog, namespace, table in connection.execute(_LIST)]
-        if elsewhere := [catalog for catalog, name in tables if name == self.name]:
-            return InvalidRequestError(
-                f"The database holds {self.name} under the catalog '{elsewhere[0]}', not '{self._key['catalog']}'. "
-                "Configure the catalog under that name."
-            )
-        return unknown_name("table", self.name, (name for catalog, name in tables if catalog == self._key["catalog"]))
+    def _all_tables(self) -> list[tuple[str, str]]:
+        with self._connection(AccessError) as connection:
+            rows = [row for row in connection.execute(_LIST).mappings() if row.get("iceberg_type") in (None, "TABLE")]
+        return sorted((row["catalog_name"], f"{row['table_namespace']}.{row['table_name']}") for row in rows)
 
     @contextmanager
     def _connection(self, failure: type[AccessError]) -> Iterator[Connection]:
@@ -113,9 +90,10 @@ class SqlTable:
         try:
             yield
         except SQLAlchemyError as error:
-            raise failure(database_failure(self._key["catalog"], error)) from error
+            raise failure(database_failure(self.name, error)) from None
 
 
 def database_failure(catalog: str, error: SQLAlchemyError) -> str:
     """The driver's own words, without the statement or the address, which may hold a password."""
-    return f"The database of catalog '{catalog}' failed: {getattr(error, 'orig', None) or type(error).__name__}"
+    cause = without_secrets(getattr(error, "orig", None) or type(error).__name__).strip()
+    return f"The database of catalog '{catalog}' failed: {cause}"

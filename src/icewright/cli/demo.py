@@ -35,7 +35,7 @@ def demo(
     """Build a CDC table, compact it, and show the difference."""
     with ExitStack() as stack:
         sys.stderr.write(f"Writing {_LOADS * _ROWS_PER_LOAD:,} orders, then {_UPSERTS} upsert commits ...\n")
-        table = _build(directory or stack.enter_context(tempfile.TemporaryDirectory(prefix="icewright-demo-")), stack)
+        table = _build(directory or stack.enter_context(tempfile.TemporaryDirectory(prefix="icewright-demo-")))
         before = _scan(table)
         with run_options() as run:
             began = time.perf_counter()
@@ -65,16 +65,15 @@ def demo(
         say("To keep the table and try other commands on it: icewright demo DIR")
 
 
-def _build(directory: str, stack: ExitStack) -> "Table":
+def _build(directory: str) -> "Table":
     from icewright.operations.context import running
-    from icewright.operations.demo import OrderWriter, create_catalog, create_orders
+    from icewright.operations.demo import DemoCatalog, OrderWriter
     from icewright.runtime.environment import Environment
     from icewright.runtime.resources import Resources
     from icewright.table import Table
 
-    environment, catalog = Environment(), create_catalog(directory)
-    stack.callback(catalog.close)
-    handle = create_orders(catalog, "orders", environment)
+    environment = Environment()
+    handle = DemoCatalog(directory, environment).create_orders("orders")
     with run_options() as run, running(handle, environment, Resources.of(), run["progress"]) as context:
         writer, stage = OrderWriter(context), context.pool.stage("Committing", _LOADS + _UPSERTS)
         for commit in range(_LOADS + _UPSERTS):

@@ -11,13 +11,13 @@ from icewright.datafiles.parquet.source import ParquetSource
 from icewright.datafiles.parquet.statistics import row_group_ranges
 from icewright.datafiles.projection import Constants, Projection
 from icewright.datafiles.source import Source, StoredField, with_mapped_ids
-from icewright.errors import DamagedTableError, InvalidRequestError
+from icewright.errors import AccessError, DamagedTableError, InvalidRequestError
 from icewright.format.avro import DECODING_ERRORS
 from icewright.format.files import Content, ContentFile
 from icewright.format.metadata import TableMetadata
 from icewright.format.pruning import Pruner
 from icewright.format.types import Field
-from icewright.storage.base import Storage
+from icewright.storage.base import RandomAccess, Storage
 from icewright.units import MIB
 
 WHOLE_FILE_BYTES = 16 * MIB
@@ -36,6 +36,8 @@ def blaming(file: ContentFile) -> Iterator[None]:
     except MemoryError:
         raise
     except (*DECODING_ERRORS, OSError, pa.ArrowException) as error:
+        if AccessError.__name__ in str(error):  # The ORC reader keeps only the text of an error in a read.
+            raise AccessError(str(error)) from error
         raise DamagedTableError(f"Cannot read {file.path}: {error}") from error
 
 
@@ -46,37 +48,47 @@ def _projection(
     return Projection(with_mapped_ids(stored, name_mapping), fields, constant_ids)
 
 
-def _source(file: ContentFile, stream: pa.NativeFile) -> Source:
+def _source(file: ContentFile, access: RandomAccess) -> Source:
     if file.format == "PARQUET":
-        return ParquetSource(stream)
+        return ParquetSource(access)
     if file.format == "ORC":
         from icewright.datafiles.orc import OrcSource
 
-        return OrcSource(stream)
+        return OrcSource(access.file)
     if file.format == "AVRO":
         from icewright.datafiles.avro import AvroSource
 
-        return AvroSource(stream)
+        return AvroSource(access.file)
     raise InvalidRequestError(f"The file format {file.format} is not supported")
 
 
 class OpenFile:
-    """`whole` says that most of the file will be read, so a small one is fetched in one piece."""
+    """With `whole`, most of the file will be read, so a small one is fetched in one piece, unless `data` has it."""
 
-    def __init__(self, storage: Storage, metadata: TableMetadata, file: ContentFile, *, whole: bool = False) -> None:
+    def __init__(
+        self,
+        storage: Storage,
+        metadata: TableMetadata,
+        file: ContentFile,
+        *,
+        whole: bool = False,
+        data: bytes | None = None,
+    ) -> None:
         self.file = file
         is_data = file.content == Content.DATA
         self._name_mapping = metadata.properties.get("schema.name-mapping.default")
         self.constants: Constants = (
             metadata.specs[file.partition.spec_id].identity_values(file.partition) if is_data else {}
         )
-        self._stream = storage.open(file.path)
+        is_fetched = data is not None or (whole and file.size <= WHOLE_FILE_BYTES)
+        if is_fetched:
+            access = RandomAccess(pa.BufferReader(storage.read(file.path) if data is None else data))
+        else:
+            access = storage.open(file.path, file.size)
+        self._stream = access.file
         try:
             with blaming(file):
-                if whole and file.size <= WHOLE_FILE_BYTES:
-                    with self._stream as stream:
-                        self._stream = pa.BufferReader(stream.read_buffer(stream.size()))
-                self.source = _source(file, self._stream)
+                self.source = _source(file, access)
                 if isinstance(self.source, ParquetSource):
                     self._require_rows(self.source.metadata.num_rows)
         except BaseException:

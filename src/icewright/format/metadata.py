@@ -1,7 +1,7 @@
 """A table's metadata document. The raw JSON stays the source of truth, so keys that icewright does not know survive."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -107,9 +107,13 @@ class TableMetadata:
 
     @classmethod
     def parse(cls, data: bytes, path: str) -> "TableMetadata":
+        return cls.checked(lambda: json.loads(gunzip(data) if data.startswith(b"\x1f\x8b") else data), path)
+
+    @classmethod
+    def checked(cls, document: Callable[[], Any], path: str) -> "TableMetadata":
         try:
-            return cls(json.loads(gunzip(data) if data.startswith(b"\x1f\x8b") else data))
-        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+            return cls(document())
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise DamagedTableError(f"Cannot read the table metadata {path}: {cause}") from error
 

@@ -49,7 +49,9 @@ class ManifestReader:
         if snapshot.manifest_list is not None:
             data = self._storage.read(snapshot.manifest_list)
             self.list_sizes[snapshot.manifest_list] = len(data)
-            return self._lists.decode(data, snapshot.manifest_list)
+            listed = self._lists.decode(data, snapshot.manifest_list)
+            _require_whole(snapshot, listed)
+            return listed
         manifests = []
         for path in snapshot.inline_manifests:
             data = self._storage.read(path)
@@ -117,6 +119,14 @@ class ManifestReader:
             layout = EntryLayout()
             self._cache[manifest] = metric_ids, _live_entries(metadata, manifest, data, metric_ids, layout), layout
         return {manifest: self._cache[manifest][1] for manifest in manifests}
+
+
+def _require_whole(snapshot: Snapshot, listed: Sequence[Manifest]) -> None:
+    """A list cut off after its header still parses, and would pass for an empty table whose files can all go."""
+    if not listed and any(
+        str(snapshot.summary.get(key, "0")) != "0" for key in ("added-data-files", "total-data-files")
+    ):
+        raise DamagedTableError(f"The manifest list {snapshot.manifest_list} is empty, but its snapshot has data files")
 
 
 def _live_entries(

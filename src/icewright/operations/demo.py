@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyiceberg.catalog.sql import SqlCatalog
-from sqlalchemy import URL
+from pyiceberg.catalog import sql as pyiceberg_sql
+from sqlalchemy import URL, NullPool, create_engine
 
-from icewright.catalogs.sql import SqlTable
+from icewright.catalogs.base import TableHandle
+from icewright.catalogs.sql import SqlCatalog
 from icewright.commit.change import Change
 from icewright.datafiles.fanout import write_partitioned
 from icewright.datafiles.writer import FileSizes, FileSpec
@@ -23,7 +24,6 @@ from icewright.operations.compact.settings import target_file_size
 from icewright.operations.context import Context
 from icewright.operations.create import table_document
 from icewright.runtime.environment import Environment
-from icewright.storage.local import LocalStorage
 
 CATALOG, NAMESPACE = "demo", "shop"
 ORDERS = Struct(
@@ -39,30 +39,27 @@ _STATUSES = ("new", "paid", "packed", "shipped", "returned")
 _KEYS_PER_UPSERT = 2_000
 
 
-def create_catalog(directory: str) -> SqlCatalog:
+class DemoCatalog:
     """The directory also gets the configuration file through which commands run there find the catalog."""
-    root = Path(directory).expanduser().resolve()
-    try:
-        if root.exists() and (not root.is_dir() or os.listdir(root)):
-            raise InvalidRequestError(f"The demo needs a new or empty directory, which {directory} is not")
-        root.mkdir(parents=True, exist_ok=True)
-        address = "sqlite:///catalog.db"
-        (root / ".pyiceberg.yaml").write_text(
-            f"default-catalog: {CATALOG}\ncatalog:\n  {CATALOG}:\n    uri: {address}\n"
-        )
-    except OSError as error:
-        raise AccessError(f"Cannot use the directory {directory}: {error.strerror}") from error
-    uri = URL.create("sqlite", database=str(root / "catalog.db")).render_as_string()
-    catalog = SqlCatalog(CATALOG, uri=uri, warehouse=str(root))
-    catalog.create_namespace(NAMESPACE)
-    return catalog
 
+    def __init__(self, directory: str, environment: Environment) -> None:
+        self._root, self._environment = Path(directory).expanduser().resolve(), environment
+        try:
+            if self._root.exists() and (not self._root.is_dir() or os.listdir(self._root)):
+                raise InvalidRequestError(f"The demo needs a new or empty directory, which {directory} is not")
+            self._root.mkdir(parents=True, exist_ok=True)
+            configuration = f"default-catalog: {CATALOG}\ncatalog:\n  {CATALOG}:\n    uri: sqlite:///catalog.db\n"
+            (self._root / ".pyiceberg.yaml").write_text(configuration)
+        except OSError as error:
+            raise AccessError(f"Cannot use the directory {directory}: {error.strerror}") from error
+        address = URL.create("sqlite", database=str(self._root / "catalog.db")).render_as_string()
+        with pyiceberg_sql.SqlCatalog(CATALOG, uri=address) as theirs:  # It creates the catalog's own tables.
+            theirs.create_namespace(NAMESPACE)
+        self.catalog = SqlCatalog(CATALOG, create_engine(address, poolclass=NullPool), {}, environment)
 
-def create_orders(catalog: SqlCatalog, name: str, environment: Environment) -> SqlTable:
-    table = SqlTable(catalog.engine, CATALOG, f"{NAMESPACE}.{name}", LocalStorage(), environment)
-    location = f"{catalog.properties['warehouse']}/{NAMESPACE}/{name}"
-    table.create(table_document(environment, location, ORDERS, identifier=["id"]))
-    return table
+    def create_orders(self, name: str) -> TableHandle:
+        document = table_document(self._environment, f"{self._root}/{NAMESPACE}/{name}", ORDERS, identifier=["id"])
+        return self.catalog.create(f"{NAMESPACE}.{name}", document)
 
 
 class OrderWriter:

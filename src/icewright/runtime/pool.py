@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from itertools import islice
 from typing import Self, TypeVar
 
@@ -12,6 +12,33 @@ from icewright.runtime.resources import Resources
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def in_order(
+    executor: Executor,
+    task: Callable[[Item], Result],
+    items: Iterable[Item],
+    window: int,
+    weight: Callable[[Item], int] = lambda _: 1,
+    checkpoint: Callable[[], None] = lambda: None,
+) -> Iterator[Result]:
+    started: deque[tuple[Future[Result], int]] = deque()
+    load = 0
+    try:
+        for item in items:
+            checkpoint()
+            cost = weight(item)
+            while started and load + cost > window:
+                load -= started[0][1]
+                yield started.popleft()[0].result()
+            started.append((executor.submit(task, item), cost))
+            load += cost
+        while started:
+            checkpoint()
+            yield started.popleft()[0].result()
+    finally:
+        for future, _ in started:
+            future.cancel()
 
 
 class Pool:
@@ -50,24 +77,7 @@ class Pool:
         window: int | None = None,
     ) -> Iterator[Result]:
         """Results in order. Tasks run ahead of the consumer until their weights fill the window."""
-        window = window or 4 * self.resources.threads
-        started: deque[tuple[Future[Result], int]] = deque()
-        load = 0
-        try:
-            for item in items:
-                self.checkpoint()
-                cost = weight(item)
-                while started and load + cost > window:
-                    load -= started[0][1]
-                    yield started.popleft()[0].result()
-                started.append((self._executor.submit(task, item), cost))
-                load += cost
-            while started:
-                self.checkpoint()
-                yield started.popleft()[0].result()
-        finally:
-            for future, _ in started:
-                future.cancel()
+        return in_order(self._executor, task, items, window or 4 * self.resources.threads, weight, self.checkpoint)
 
     def chain(
         self, task: Callable[[Item], Iterator[Result]], items: Iterable[Item], ahead: int = 2

@@ -128,7 +128,12 @@ class KeyJoin:
             return max(sum(file.record_count for _, file in run), _ROWS_PER_TASK)
 
         pool = self._reading.pool
-        runs = runs_of(enumerate(files), lambda item: item[1].record_count, _ROWS_PER_TASK, _FILES_PER_TASK)
+        runs = runs_of(
+            enumerate(self._reading.prefetched(files)),
+            lambda item: item[1].record_count,
+            _ROWS_PER_TASK,
+            _FILES_PER_TASK,
+        )
         window = 2 * pool.resources.threads * _ROWS_PER_TASK
         for batches in pool.map(read, runs, weight=rows, window=window):
             yield from batches

@@ -36,5 +36,5 @@ def tasks_of(reading: Reading, files: Iterable[ContentFile], size: int, rows: in
         for run in runs_of(range(len(groups)), lambda number: weight(*groups[number]), size, len(groups)):
             yield Piece(file, tuple(run), *(sum(groups[number][at] for number in run) for at in (0, 1)))
 
-    every = (piece for file in files for piece in pieces(file))
+    every = (piece for file in reading.prefetched(files) for piece in pieces(file))
     return runs_of(every, lambda piece: weight(piece.size, piece.rows), size, _FILES_PER_TASK)

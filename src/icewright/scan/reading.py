@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from icewright.datafiles.reader import OpenFile
@@ -11,6 +11,9 @@ from icewright.format.metadata import TableMetadata
 from icewright.format.pruning import Pruner
 from icewright.runtime.pool import Pool
 from icewright.storage.base import Storage
+from icewright.units import MIB
+
+_PREFETCHED_BYTES = 4 * MIB
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Reading:
     numbers: Mapping[ContentFile, int] = field(default_factory=dict)
     """For the addresses of rows."""
     opened: Counter[Content] = field(default_factory=Counter)
+    _fetched: dict[ContentFile, bytes] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def count_open(self, content: Content) -> None:
@@ -32,4 +36,16 @@ class Reading:
 
     def open(self, file: ContentFile, *, whole: bool = False) -> OpenFile:
         self.count_open(file.content)
-        return OpenFile(self.storage, self.metadata, file, whole=whole)
+        return OpenFile(self.storage, self.metadata, file, whole=whole, data=self._fetched.pop(file, None))
+
+    def prefetched(self, files: Iterable[ContentFile]) -> Iterator[ContentFile]:
+        """The same files, each of which the caller opens soon. From a remote store, small ones are fetched ahead."""
+
+        def fetch(file: ContentFile) -> ContentFile:
+            self.pool.checkpoint()
+            if file.size <= largest:
+                self._fetched[file] = self.storage.read(file.path)
+            return file
+
+        largest = min(_PREFETCHED_BYTES, self.pool.resources.memory_limit // 512)
+        return self.storage.concurrently(fetch, files) if self.storage.is_remote else iter(files)

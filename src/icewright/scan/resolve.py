@@ -56,7 +56,9 @@ def vector_contents(reading: Reading, vectors: list[ContentFile], stage: Stage) 
         return read_vectors(reading.storage, in_one_file)
 
     return {
-        vector: bitmap for part in reading.pool.map(read, by_puffin_file(vectors)) for vector, bitmap in part.items()
+        vector: bitmap
+        for part in reading.storage.concurrently(read, by_puffin_file(vectors))
+        for vector, bitmap in part.items()
     }
 
 
@@ -67,7 +69,9 @@ def position_file_contents(
     by_path = defaultdict(list)
     for file in data if deletes else ():
         by_path[file.path].append(file)
-    contents = reading.pool.map(lambda delete: read_position_file(reading.open(delete, whole=True)), deletes)
+    contents = reading.pool.map(
+        lambda delete: read_position_file(reading.open(delete, whole=True)), reading.prefetched(deletes)
+    )
     for delete, named in zip(deletes, contents, strict=True):
         for path, bitmap in named.items():
             yield from ((delete, f, bitmap) for f in by_path.get(path, ()) if position_delete_applies(delete, f))

@@ -16,6 +16,12 @@ class Listed(NamedTuple):
     is_link: bool = False
 
 
+class RandomAccess(NamedTuple):
+    file: pa.NativeFile
+    announce: Callable[[Sequence[tuple[int, int]]], None] | None = None
+    """Takes the starts and ends of the ranges that will be read next, where it pays to fetch them together."""
+
+
 class Output(Protocol):
     """A new file being written."""
 
@@ -31,11 +37,13 @@ class Output(Protocol):
 class Storage(Protocol):
     """Paths are spelled as in table metadata. Failures are `MissingFileError` or `AccessError`."""
 
+    is_remote: bool
+
     def read(self, path: str, offset: int = 0, length: int | None = None) -> bytes:
         """A range of the file, shorter than asked only where the file ends."""
 
-    def open(self, path: str) -> pa.NativeFile:
-        """The file for random access."""
+    def open(self, path: str, size: int) -> RandomAccess:
+        """`size` is what the file is expected to have. A wrong one only costs time."""
 
     def exists(self, path: str) -> bool: ...
 
@@ -55,6 +63,8 @@ class Storage(Protocol):
 
     def put_if_absent(self, path: str, data: bytes) -> bool:
         """Publish a whole file atomically. False if the name is taken."""
+
+    def can_put_if_absent(self, directory: str) -> bool: ...
 
     def replace(self, path: str, data: bytes) -> None:
         """Publish a whole file atomically, over any that is there."""

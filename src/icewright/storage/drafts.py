@@ -51,10 +51,13 @@ class Drafts:
             return
         with self._lock:
             outputs, self._outputs = self._outputs, {}
-        for path, output in outputs.items():
+        for output in filter(None, outputs.values()):
+            output.abort()
+        paths = list(outputs)
+        for part in (paths[start : start + 1000] for start in range(0, len(paths), 1000)):
             try:
-                if output:
-                    output.abort()
-                self._storage.delete(path)
+                failed = self._storage.delete_all(part)
             except IcewrightError as error:
-                _log.warning("An unused file was left behind: %s", error)
+                failed = dict.fromkeys(part, str(error))
+            for path, cause in failed.items():
+                _log.warning("An unused file was left behind: %s: %s", path, cause)

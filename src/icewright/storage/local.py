@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 import pyarrow as pa
 
 from icewright.errors import AccessError, InvalidRequestError, MissingFileError
-from icewright.storage.base import Item, Listed, Result
-from icewright.storage.paths import Uri
+from icewright.storage.base import Item, Listed, RandomAccess, Result
+from icewright.storage.paths import LOCAL_SCHEMES, Uri
 from icewright.units import MIB
 
 _WRITE_BEHIND_BYTES = 16 * MIB
@@ -18,8 +18,8 @@ _WRITE_BEHIND_BYTES = 16 * MIB
 def local_path(path: str) -> str:
     """The operating system's name for a path. Stored paths are never URL-decoded: `%20` is three characters."""
     uri = Uri.of(path)
-    if uri.scheme not in ("", "file"):
-        raise InvalidRequestError(f"Storage of the kind '{uri.scheme}' is not supported, only local disk: {path}")
+    if uri.scheme not in LOCAL_SCHEMES:
+        raise InvalidRequestError(f"Storage of the kind '{uri.scheme}' is not supported: {path}")
     return uri.path if uri.authority in ("", "localhost") else uri.authority + uri.path
 
 
@@ -82,15 +82,17 @@ class _LocalOutput:
 
 
 class LocalStorage:
+    is_remote = False
+
     def read(self, path: str, offset: int = 0, length: int | None = None) -> bytes:
         with _reporting("read", path) as name, open(name, "rb") as file:
             available = max(os.fstat(file.fileno()).st_size - offset, 0)
             file.seek(offset)
             return file.read(available if length is None else min(length, available))
 
-    def open(self, path: str) -> pa.NativeFile:
+    def open(self, path: str, size: int) -> RandomAccess:
         with _reporting("read", path) as name:
-            return pa.OSFile(name)
+            return RandomAccess(pa.OSFile(name))
 
     def exists(self, path: str) -> bool:
         try:
@@ -138,6 +140,9 @@ class LocalStorage:
                 os.link(staged, name)  # Unlike a rename, a link never overwrites.
             except FileExistsError:
                 return False
+        return True
+
+    def can_put_if_absent(self, directory: str) -> bool:
         return True
 
     def replace(self, path: str, data: bytes) -> None:

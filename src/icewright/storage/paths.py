@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)|(?=/))(.*)", re.DOTALL)
-_ALIASES = {"s3a": "s3", "s3n": "s3", "gcs": "gs", "abfss": "abfs", "wasb": "abfs", "wasbs": "abfs"}
+_ALIASES = {"s3a": "s3", "s3n": "s3", "gcs": "gs"} | dict.fromkeys(("abfss", "wasb", "wasbs", "az"), "abfs")
+LOCAL_SCHEMES, OBJECT_SCHEMES = ("", "file"), ("s3", "gs", "abfs")
 
 
 class Uri(NamedTuple):
@@ -22,3 +23,8 @@ class Uri(NamedTuple):
 
 def name_of(path: str) -> str:
     return path.rpartition("/")[2]
+
+
+def normalized(path: str) -> str:
+    uri = Uri.of(path)
+    return f"{uri.scheme}://{uri.authority.lower()}{re.sub('//+', '/', uri.path)}".rstrip("/")

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from icewright.datafiles.source import StoredField, stored_field
+from icewright.storage.base import RandomAccess
 from icewright.units import MIB
 
 _BATCH_BYTES = 16 * MIB
@@ -24,8 +25,8 @@ def _columns(serialized_schema: bytes) -> tuple[tuple[StoredField, ...], list[in
 
 
 class ParquetSource:
-    def __init__(self, file: pa.NativeFile) -> None:
-        self.file = file
+    def __init__(self, access: RandomAccess) -> None:
+        self.file, self._announce = access
         self._reader = self._open(None, None)
         self.metadata = self._reader.metadata
         self.columns, self._first_leaves = _columns(
@@ -55,6 +56,14 @@ class ParquetSource:
         groups = [self.metadata.row_group(at) for at in range(self.metadata.num_row_groups)]
         return [(sum(g.column(at).total_compressed_size for at in range(g.num_columns)), g.num_rows) for g in groups]
 
+    def announce(self, row_group: int, leaves: Sequence[int] | None = None) -> None:
+        """These column chunks, or all of the row group's, will be read next."""
+        if self._announce:
+            group = self.metadata.row_group(row_group)
+            chunks = [group.column(at) for at in (range(group.num_columns) if leaves is None else leaves)]
+            starts = [chunk.dictionary_page_offset or chunk.data_page_offset for chunk in chunks]
+            self._announce([(at, at + chunk.total_compressed_size) for at, chunk in zip(starts, chunks, strict=True)])
+
     def batches(
         self,
         columns: Sequence[int],
@@ -75,5 +84,6 @@ class ParquetSource:
             if not leaves:
                 yield from ((min(size, group.num_rows - start), ()) for start in range(0, group.num_rows, size))
             elif group.num_rows:
+                self.announce(number, leaves)
                 for batch in reader.iter_batches(size, [number], leaves, use_threads=False):
                     yield batch.num_rows, batch.columns

@@ -75,7 +75,9 @@ def _sample(reading: Reading, to: Destination, files: Sequence[ContentFile]) -> 
         with reading.open(file) as opened:
             return next(live_rows(opened, fields, max_rows=rows))[1]
 
-    return [pa.concat_arrays(parts) for parts in zip(*reading.pool.map(first_rows, chosen), strict=True)]
+    return [
+        pa.concat_arrays(parts) for parts in zip(*reading.pool.map(first_rows, reading.prefetched(chosen)), strict=True)
+    ]
 
 
 class _Merger:
@@ -120,6 +122,7 @@ class _Merger:
         with blaming(opened.file):
             pages = self._splicer.open(opened.file, source.file) if self._splicer and intact else None
         for number in numbers:
+            source.announce(number)
             spliced = self._spliced(opened, pages, number) if pages and number in intact else {}
             if not spliced:
                 yield from self._add_decoded(builder, opened, [number], dead)

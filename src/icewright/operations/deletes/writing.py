@@ -59,7 +59,7 @@ def write_dead_rows(
     for file in sorted(dead, key=lambda file: file.path):
         groups[file if per_file else file.partition].append(file)
     # Most of a small file's time is spent waiting for the storage.
-    at_once = 2 * context.pool.resources.threads
+    at_once = max(2 * context.pool.resources.threads, 16 if context.table.storage.is_remote else 0)
     to = context.destination(FileSpec(metadata, _SCHEMA, sizes, Content.POSITION_DELETES), drafts, at_once)
     stage = context.pool.stage("Writing deletes", len(dead))
 

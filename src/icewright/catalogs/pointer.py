@@ -1,0 +1,87 @@
+"""Tables in a catalog that only holds a pointer to the current metadata file: SQL, Glue and Hive."""
+
+from typing import Any, Protocol
+
+from icewright.catalogs.base import (
+    CATALOG_FILE_NAME,
+    Catalog,
+    NoSuchTableError,
+    SwapRefusedError,
+    Version,
+    encode_version,
+    erase_superseded_versions,
+    read_version,
+    stored_spelling,
+)
+from icewright.errors import AccessError, InvalidRequestError, MissingFileError
+from icewright.format.locations import metadata_path
+from icewright.format.metadata import TableMetadata
+from icewright.runtime.environment import Environment
+from icewright.storage.base import Storage
+from icewright.storage.drafts import Drafts
+
+_LOAD_ATTEMPTS = 5
+
+
+class Pointers(Catalog, Protocol):
+    def pointer(self, table: str) -> str:
+        """Raises `NoSuchTableError` if there is none of exactly that name."""
+
+    def move_pointer(self, table: str, base: Version, path: str, raw: dict[str, Any]) -> bool:
+        """As `TableHandle.swap`. The file at `path` holds `raw`."""
+
+
+class PointerTable:
+    def __init__(self, catalog: Pointers, name: str, storage: Storage, environment: Environment) -> None:
+        self.name, self.storage = name, storage
+        self._catalog, self._environment = catalog, environment
+
+    def load(self) -> Version:
+        path = self._pointer()
+        for _ in range(_LOAD_ATTEMPTS):
+            try:
+                return read_version(self.storage, path)
+            except MissingFileError:  # Unless other writers have moved on and erased it.
+                if path == (path := self._pointer()):
+                    raise
+        return read_version(self.storage, path)
+
+    def _pointer(self) -> str:
+        try:
+            return self._catalog.pointer(self.name)
+        except NoSuchTableError:
+            self.name = stored_spelling(self._catalog, self.name)
+            return self._catalog.pointer(self.name)
+
+    def require_writable(self, version: Version) -> None:
+        """Whether the catalog allows the change shows only when it is tried."""
+
+    def swap(self, base: Version, raw: dict[str, Any], drafts: Drafts) -> bool:
+        try:
+            path = self.write_version(raw, base, drafts)
+        except AccessError as error:
+            raise SwapRefusedError(str(error)) from error
+        return self._catalog.move_pointer(self.name, base, path, raw)
+
+    def settle(self, base: Version) -> None:
+        erase_superseded_versions(self.storage, base)
+
+    def write_version(self, raw: dict[str, Any], base: Version | None, drafts: Drafts) -> str:
+        previous = base and CATALOG_FILE_NAME.fullmatch(base.path.rpartition("/")[2])
+        data, suffix = encode_version(raw, base)
+        name = f"{int(previous[1]) + 1 if previous else 0:05d}-{self._environment.new_uuid()}{suffix}"
+        path = metadata_path(base.metadata if base else TableMetadata(raw), name)
+        drafts.write(path, data)
+        return path
+
+
+def location_in(table: str, parameters: dict[str, str] | None) -> str:
+    """Glue and Hive keep the pointer among a table's parameters."""
+    parameters = parameters or {}
+    if parameters.get("table_type", "").lower() != "iceberg" or "metadata_location" not in parameters:
+        raise InvalidRequestError(f"{table} is not an Iceberg table")
+    return parameters["metadata_location"]
+
+
+def pointing_at(path: str, base: Version) -> dict[str, str]:
+    return {"metadata_location": path, "previous_metadata_location": base.path}

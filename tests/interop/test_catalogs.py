@@ -1,0 +1,124 @@
+"""Every kind of catalog, shared with Iceberg Java."""
+
+import threading
+
+import pytest
+from botocore.stub import Stubber
+from hive_metastore import ttypes as hive
+from moto.server import ThreadedMotoServer
+
+from devtools import servers
+from icewright import AccessError, InvalidRequestError
+from icewright.catalogs.configured import open_catalog
+from tests.kit.faults import racing, replayable
+from tests.kit.tiers import set_up
+
+S3_FILES = {"io-impl": "org.apache.iceberg.aws.s3.S3FileIO"}
+
+
+@pytest.fixture(scope="session")
+def postgres_catalog(spark3, s3):
+    with set_up(servers.postgres_server()) as port:
+        place = f"{servers.LOOPBACK}:{port}/postgres"
+        jdbc = {"type": "jdbc", "uri": f"jdbc:postgresql://{place}", "jdbc.user": "tester", "jdbc.schema-version": "V1"}
+        spark3.add_catalog("postgres", jdbc | {"warehouse": f"s3://{servers.BUCKET}/postgres"} | S3_FILES | s3)
+        yield {"uri": f"postgresql+psycopg2://tester@{place}", **s3}
+
+
+@pytest.fixture(scope="session")
+def hive_catalog(spark3, tmp_path_factory):
+    with set_up(servers.hive_server(tmp_path_factory.mktemp("hive"))) as address:
+        spark3.add_catalog("hive", {"type": "hive", "uri": address})
+        spark3.sql("CREATE NAMESPACE hive.db")
+        yield {"uri": address}
+
+
+@pytest.fixture(scope="session")
+def glue_catalog(spark3, s3):
+    server = ThreadedMotoServer(servers.LOOPBACK, port := servers.free_port(), verbose=False)
+    server.start()
+    endpoint = {"type": "glue", "glue.endpoint": f"http://{servers.LOOPBACK}:{port}", **s3}
+    for name in ("aws.accessKeyId", "aws.secretAccessKey"):
+        spark3.jvm.System.setProperty(name, "unchecked")
+    spark3.add_catalog("glue", endpoint | {"warehouse": f"s3://{servers.BUCKET}/glue"})
+    spark3.sql("CREATE NAMESPACE glue.db")
+    yield endpoint | {"glue.access-key-id": "unchecked", "glue.secret-access-key": "unchecked"}
+    server.stop()
+
+
+@pytest.fixture(params=["rest", "postgres", "hive", "glue"])
+def catalog(request):
+    return request.param, request.getfixturevalue(f"{request.param}_catalog")
+
+
+@pytest.mark.parametrize("version", [1, 3])
+def test_every_operation_commits_and_java_goes_on(judge, catalog, version):
+    name, properties = catalog
+    table = judge.create("id bigint, name string", version=version, catalog=name)
+    table.append([(1, "a")], [(2, "b")])
+    ours = table.through(properties)
+    table.core.manageSnapshots().createBranch("side").setMinSnapshotsToKeep("side", 2).commit()
+
+    racing(ours, lambda: table.append([(3, "c")])).compact(rewrite_all=True)
+    racing(ours, lambda: table.append([(4, "d")])).append([{"id": 9}], branch="side")
+    ours.upgrade(format_version=3)
+    table.upsert([(1, "A")])
+    ours.convert_equality_deletes()
+    kept = ours.update({"name": "'B'"}, where="id = 2").snapshot_id
+    ours.delete("true")
+    ours.rollback(to_snapshot=kept, yes=True)
+    assert ours.expire_snapshots(older_than="2100-01-01").deleted_manifest_lists_count == 6
+    ours.remove_orphans(older_than="2100-01-01", allow_recent=True)
+    table.append([(5, "e")])
+
+    assert table.rows() == [(1, "A"), (2, "B"), (3, "c"), (4, "d"), (5, "e")]
+    assert table.sql("SELECT id FROM {t}.branch_side") == [(1,), (2,), (9,)]
+    assert (table.core.refs()["side"].minSnapshotsToKeep(), ours.check(deep=True).problems) == (2, ())
+
+
+def test_tables_are_listed_and_found_in_any_letter_case(judge, catalog):
+    name, properties = catalog
+    table = judge.create("id bigint", catalog=name).name.partition(".")[2]
+    ours = open_catalog(name, properties, replayable())
+    assert table in ours.table_names("db") == ours.table_names(None)
+    assert ours.table(table.upper()).load().metadata.format_version == 2
+    with pytest.raises(InvalidRequestError, match=r"Did you mean 'db\.t"):
+        ours.table(f"{table}x").load()
+
+
+@pytest.mark.parametrize("uri", ["http://{}", "thrift://{}", "postgresql+psycopg2://me:hunter2@{}/db"])
+def test_a_catalog_that_is_down_is_an_access_error_without_the_password(uri):
+    with pytest.raises(AccessError) as raised:
+        properties = {"uri": uri.format(f"{servers.LOOPBACK}:{servers.free_port()}")}
+        open_catalog("down", properties, replayable()).table("db.t").load()
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_commit_waits_for_hives_lock_and_gives_up_cleanly(judge, hive_catalog):
+    table = judge.create("id bigint", catalog="hive")
+    table.append([(1,)], [(2,)])
+    holder = open_catalog("hive", hive_catalog, replayable())
+    with holder._connection(AccessError) as client:
+        with holder._lock(client, table.name.partition(".")[2], True):
+            with pytest.raises(AccessError, match="holds the metastore's lock"):
+                table.through(hive_catalog | {"lock-timeout-ms": "300"}).compact(rewrite_all=True)
+            waiting = threading.Thread(target=lambda: table.through(hive_catalog).compact(rewrite_all=True))
+            waiting.start()
+            while waiting.is_alive() and len(client.show_locks(hive.ShowLocksRequest()).locks) < 2:
+                pass
+            assert table.count("files") == 2
+        waiting.join()
+        assert (table.count("files"), client.show_locks(hive.ShowLocksRequest()).locks or []) == (1, [])
+
+
+def test_glue_is_sent_the_version_that_was_read_and_its_refusal_is_a_lost_race(judge, glue_catalog):
+    table = judge.create("id bigint", catalog="glue")
+    handle = table.through(glue_catalog)._handle
+    base, client, sent = handle.load(), handle._catalog._client, []
+    entry = client.get_table(DatabaseName="db", Name=handle.name.partition(".")[2])["Table"]
+    client.meta.events.register("provide-client-params.glue.UpdateTable", lambda params, **_: sent.append(params))
+    with Stubber(client) as stub:
+        stub.add_response("get_table", {"Table": entry | {"VersionId": "41"}})
+        stub.add_client_error("update_table", "ConcurrentModificationException")
+        assert handle._catalog.move_pointer(handle.name, base, "next.metadata.json", base.metadata.raw) is False
+    assert (sent[0]["VersionId"], sent[0]["TableInput"]["StorageDescriptor"]) == ("41", entry["StorageDescriptor"])

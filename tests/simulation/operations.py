@@ -1,0 +1,58 @@
+"""Every operation that changes a table, each with work to do on the table that `prepare` builds."""
+
+import sys
+
+import icewright
+from tests.kit.tables import SmallTable
+
+LATER = "2100-01-01"
+OPERATIONS = {
+    "compact": lambda t: t.compact(rewrite_all=True, where="id < 10", threads=1),
+    "dangling": lambda t: t.remove_dangling_deletes(),
+    "repair": lambda t: t.repair_duplicates(),
+    "convert": lambda t: t.convert_equality_deletes(threads=1),
+    "positions": lambda t: t.rewrite_position_deletes(options={"rewrite-all": True}, threads=1),
+    "manifests": lambda t: t.rewrite_manifests(),
+    "append": lambda t: t.append("SELECT 7 AS id WHERE 7 NOT IN (SELECT id FROM t)", tables={"t": t}, threads=1),
+    "delete": lambda t: t.delete("id = 3", threads=1),
+    "upsert": lambda t: t.upsert([{"id": 3, "name": "new"}, {"id": 8, "name": "new"}], threads=1),
+    "expire": lambda t: t.expire_snapshots(older_than=LATER),
+    "orphans": lambda t: t.remove_orphans(older_than=LATER, allow_recent=True),
+    "rollback": lambda t: t.rollback(to_snapshot="first", yes=True),
+    "upgrade": lambda t: t.upgrade(format_version=3),
+}
+
+
+def prepare(directory, operation, **options):
+    version = 2 if operation in ("positions", "upgrade") else 3
+    table = SmallTable(
+        directory,
+        format_version=version,
+        identifier=["id"],
+        properties={"write.delete.mode": "merge-on-read"},
+        **options,
+    )
+    first, second = table.append([(1, "x"), (2, "x"), (3, "x")], [(11, "x"), (12, "x")])
+    if operation == "rollback":
+        table.set_ref("first", table.metadata.head("main").id, "tag")
+    keys = (
+        [*table.write_keys([(2,)]), *table.write_keys([(99,)])]
+        if operation in ("compact", "dangling", "convert")
+        else []
+    )
+    table.commit([*table.write_positions([(first, 0), (second, 0)]), *keys])
+    if operation in ("repair", "manifests"):
+        (extra,) = table.append([(20, "x")])
+        table.commit([extra] * (operation == "repair") or table.write([(21, "x")]))
+    if operation in ("expire", "orphans"):
+        table.commit(removed=[first])
+        table.write([(0, "orphan")])
+    return table
+
+
+if __name__ == "__main__":
+    ours = icewright.open_table(sys.argv[2])
+    ours.scan(where="id = 1").to_arrow()  # So that the time after this is spent on the operation, not on imports.
+    sys.stdout.write("ready\n")
+    sys.stdout.flush()
+    OPERATIONS[sys.argv[1]](ours)
