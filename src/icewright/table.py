@@ -80,19 +80,26 @@ class Table:
         target_file_size: int | str | None = None,
         where: str | None = None,
         rewrite_all: bool = False,
+        sort: str | bool | None = None,
+        zorder: str | Sequence[str] | None = None,
         verify: str = "counts",
         splice: bool = True,
         on_duplicates: str = "repair",
         branch: str = MAIN,
         options: Mapping[str, object] | None = None,
         dry_run: bool = False,
+        ray: str | None = None,
         **run: Unpack[RunOptions],
     ) -> CompactResult:
-        """Merge small files, split large ones, and apply their deletes. `options` are those of Spark's procedure."""
+        """Merge small files, split large ones, and apply their deletes. `options` are those of Spark's procedure.
+
+        `sort` is an order such as `"a, b desc"`, True for the table's own, or False for none. By default, a table that
+        declares an order is kept in it. `ray` is the address of a cluster to do the work on.
+        """
         request = CompactRequest(
-            target_file_size, where, rewrite_all, verify, splice, branch, options, dry_run, on_duplicates
+            target_file_size, where, rewrite_all, verify, splice, branch, options, dry_run, on_duplicates, sort, zorder
         )
-        with self._running(**run) as context:
+        with self._running(**run, ray=ray) as context:
             return compact(context, request)
 
     def remove_dangling_deletes(
@@ -122,10 +129,11 @@ class Table:
         on_duplicates: str = "repair",
         branch: str = MAIN,
         dry_run: bool = False,
+        ray: str | None = None,
         **run: Unpack[RunOptions],
     ) -> ConvertResult:
         """Replace equality deletes by deletion vectors on v3, and by position delete files on v2."""
-        with self._running(**run) as context:
+        with self._running(**run, ray=ray) as context:
             return convert_equality_deletes(context, where, branch, on_duplicates, dry_run)
 
     def rewrite_position_deletes(
@@ -172,10 +180,15 @@ class Table:
         return Scan(lambda: self._running(**run), ScanRequest(select, where, snapshot, as_of, limit, equality_deletes))
 
     def fingerprint(
-        self, *, snapshot: int | str | None = None, against_parent: bool = False, **run: Unpack[RunOptions]
+        self,
+        *,
+        snapshot: int | str | None = None,
+        against_parent: bool = False,
+        ray: str | None = None,
+        **run: Unpack[RunOptions],
     ) -> Fingerprint:
         """The number of live rows and a checksum of them, which no rewrite may change."""
-        with self._running(**run) as context:
+        with self._running(**run, ray=ray) as context:
             return fingerprint(context, snapshot, against_parent)
 
     def append(
@@ -309,8 +322,9 @@ class Table:
         memory_limit: int | str | None = None,
         temp_dir: str | os.PathLike[str] | None = None,
         progress: ProgressCallback | None = None,
+        ray: str | None = None,
     ) -> AbstractContextManager[Context]:
-        return running(self._handle, self._environment, Resources.of(threads, memory_limit, temp_dir), progress)
+        return running(self._handle, self._environment, Resources.of(threads, memory_limit, temp_dir), progress, ray)
 
 
 def open_table(table: "str | os.PathLike[str] | PyIcebergTable", *, catalog: str | None = None) -> Table:

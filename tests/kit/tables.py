@@ -183,6 +183,15 @@ class SmallTable:
             raw |= {"last-partition-id": numbers.stop - 1, "default-spec-id": len(raw["partition-specs"])}
             raw["partition-specs"].append({"spec-id": raw["default-spec-id"], "fields": fields})
 
+    def declare_order(self, *members):
+        """Each member is a column's name, a transform, a direction and a null order."""
+        ids = {field.name: field.id for field in self.metadata.schema.fields}
+        keys = ("source-id", "transform", "direction", "null-order")
+        with self.editing() as raw:
+            raw["default-sort-order-id"] = len(raw["sort-orders"])
+            fields = [dict(zip(keys, (ids.get(name, 99), *rest), strict=True)) for name, *rest in members]
+            raw["sort-orders"].append({"order-id": raw["default-sort-order-id"], "fields": fields})
+
     def arrow(self, branch="main", lineage=False):
         metadata, files = self.metadata, self.files(branch)
         schema = metadata.rewrite_schema if lineage else metadata.schema

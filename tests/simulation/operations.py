@@ -8,6 +8,7 @@ from tests.kit.tables import SmallTable
 LATER = "2100-01-01"
 OPERATIONS = {
     "compact": lambda t: t.compact(rewrite_all=True, where="id < 10", threads=1),
+    "sort": lambda t: t.compact(rewrite_all=True, where="id < 10", zorder="name, id", threads=1),
     "dangling": lambda t: t.remove_dangling_deletes(),
     "repair": lambda t: t.repair_duplicates(),
     "convert": lambda t: t.convert_equality_deletes(threads=1),

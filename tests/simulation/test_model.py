@@ -18,7 +18,7 @@ from icewright.format import delete_scope
 from icewright.operations import conflicts
 from icewright.operations.compact import run
 from icewright.operations.reclaim import reachability
-from icewright.scan import equality
+from icewright.scan.key_index import KeyIndex
 from tests.kit.faults import Calls, racing, watched
 from tests.kit.tables import SmallTable, in_order, schema_of
 
@@ -31,6 +31,8 @@ MAINTENANCE = {
     "compact": lambda t: t.compact(rewrite_all=True),
     "compact some": lambda t: t.compact(rewrite_all=True, where="id < 3", options={"max-files-to-rewrite": 1}),
     "compact in parts": lambda t: t.compact(options={"min-input-files": 2, "partial-progress.enabled": True}),
+    "sort": lambda t: t.compact(rewrite_all=True, sort="id desc"),
+    "z-order": lambda t: t.compact(rewrite_all=True, zorder="id, serial"),
     "dangling": lambda t: t.remove_dangling_deletes(exact=True),
     "convert": lambda t: t.convert_equality_deletes(),
     "positions": lambda t: t.rewrite_position_deletes(options={"rewrite-all": True}),
@@ -159,7 +161,7 @@ def test_the_table_always_holds_the_models_rows():
 
 
 BROKEN_RULES = {
-    "an equality delete hits rows of its own commit": (equality.KeyJoin.dead_positions, "] < latest", "] <= latest"),
+    "an equality delete hits rows of its own commit": (KeyIndex.deleted_after, "(at) > age", "(at) >= age"),
     "a position delete misses rows of its own commit": (
         delete_scope.position_delete_applies,
         "age <= delete",

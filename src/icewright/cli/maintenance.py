@@ -8,6 +8,7 @@ import icewright
 from icewright.cli import describe
 from icewright.cli import options as flags
 from icewright.cli.output import report, run_options
+from icewright.errors import InvalidRequestError
 
 commands = typer.Typer()
 
@@ -20,6 +21,12 @@ def compact(
     ] = None,
     where: flags.FileFilter = None,
     rewrite_all: Annotated[bool, typer.Option("--rewrite-all", help="Rewrite well-sized files too.")] = False,
+    sort: Annotated[
+        str | None,
+        typer.Option(metavar="ORDER", help="Such as 'a, b desc'. Default: the table's order, if it has one."),
+    ] = None,
+    zorder: Annotated[str | None, typer.Option(metavar="COLUMNS", help="Cluster by all of these, such as a,b.")] = None,
+    no_sort: Annotated[bool, typer.Option("--no-sort", help="Only merge, even if the table has a sort order.")] = False,
     verify: Annotated[
         str, typer.Option(metavar="counts|content", help="With content, read the new files back before the commit.")
     ] = "counts",
@@ -32,15 +39,21 @@ def compact(
     threads: flags.Threads = None,
     memory_limit: flags.MemoryLimit = None,
     temp_dir: flags.TempDir = None,
+    ray: flags.Ray = None,
     as_json: flags.Json = False,
     debug: flags.Debug = False,
 ) -> None:
     """Merge small files and apply their deletes."""
+    if no_sort and (sort is not None or zorder is not None):
+        raise InvalidRequestError("--no-sort cannot go with --sort or --zorder")
     with run_options(threads, memory_limit, temp_dir) as run:
         result = icewright.open_table(table, catalog=catalog).compact(
             target_file_size=target_file_size,
             where=where,
             rewrite_all=rewrite_all,
+            sort=False if no_sort else sort,
+            zorder=zorder,
+            ray=ray,
             verify=verify,
             splice=not no_splice,
             on_duplicates=on_duplicates,
@@ -85,13 +98,14 @@ def convert_equality_deletes(
     threads: flags.Threads = None,
     memory_limit: flags.MemoryLimit = None,
     temp_dir: flags.TempDir = None,
+    ray: flags.Ray = None,
     as_json: flags.Json = False,
     debug: flags.Debug = False,
 ) -> None:
     """Turn equality deletes into positions or vectors."""
     with run_options(threads, memory_limit, temp_dir) as run:
         result = icewright.open_table(table, catalog=catalog).convert_equality_deletes(
-            where=where, on_duplicates=on_duplicates, branch=branch, dry_run=dry_run, **run
+            where=where, on_duplicates=on_duplicates, branch=branch, dry_run=dry_run, ray=ray, **run
         )
     report(result, as_json, describe.conversion)
 

@@ -33,6 +33,7 @@ MemoryLimit = Annotated[
     str | None, typer.Option("--memory-limit", metavar="SIZE", help="Such as 2GB. Default: half of the machine's.")
 ]
 TempDir = Annotated[str | None, typer.Option("--temp-dir", metavar="DIR", help="Where to spill beyond that limit.")]
+Ray = Annotated[str | None, typer.Option("--ray", metavar="ADDRESS", help="Do the work on this Ray cluster.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
 

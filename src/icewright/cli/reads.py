@@ -115,11 +115,12 @@ def fingerprint(
     threads: flags.Threads = None,
     memory_limit: flags.MemoryLimit = None,
     temp_dir: flags.TempDir = None,
+    ray: flags.Ray = None,
     as_json: flags.Json = False,
     debug: flags.Debug = False,
 ) -> None:
     """Count the live rows and compute their checksum."""
     with run_options(threads, memory_limit, temp_dir) as run:
         opened = icewright.open_table(table, catalog=catalog)
-        result = opened.fingerprint(snapshot=snapshot, against_parent=against_parent, **run)
+        result = opened.fingerprint(snapshot=snapshot, against_parent=against_parent, ray=ray, **run)
     report(result, as_json, describe.fingerprint)

@@ -1,22 +1,27 @@
 """Rows of many partitions to files. They are sorted out first, so only one partition's writer is ever open."""
 
-import os
-import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from typing import IO
 
 import numpy as np
 import pyarrow as pa
 
 from icewright.datafiles.positions import split_by
+from icewright.datafiles.spill import Spill, Spilled
 from icewright.datafiles.writer import Destination, write_batches
-from icewright.errors import AccessError, InvalidRequestError
+from icewright.errors import InvalidRequestError
 from icewright.format.arrow import column_at, row_labels, to_values
 from icewright.format.files import ContentFile
 from icewright.format.partitioning import Partition, PartitionSpec
 from icewright.format.types import Struct, walk
+from icewright.runtime.pool import runs_of
+from icewright.units import MIB
+
+Arrange = Callable[[Iterable[pa.RecordBatch]], Iterable[pa.RecordBatch]]
+"""Puts the rows of one partition in the order in which they are to be written."""
+
+_SPILLED_BYTES = 8 * MIB
 
 
 def require_sources(spec: PartitionSpec, schema: Struct) -> None:
@@ -49,67 +54,45 @@ def split_by_partition(
 
 
 class Shelves:
-    """Batches by partition: in memory up to a budget, and beyond it in one nameless temporary file."""
+    """Batches by partition: in memory up to a budget, and beyond it on disk."""
 
-    def __init__(self, budget: int, temp_dir: str) -> None:
-        self._budget, self._temp_dir = budget, temp_dir
+    def __init__(self, budget: int, spill: Spill) -> None:
+        self._budget, self._spill = budget, spill
         self._in_memory: dict[Partition, list[pa.RecordBatch]] = defaultdict(list)
-        self._on_disk: dict[Partition, list[tuple[int, int]]] = defaultdict(list)
+        self._on_disk: dict[Partition, list[Spilled]] = defaultdict(list)
         self._bytes = 0
-        self._file: IO[bytes] | None = None
-        self._schema: pa.Schema = None
         self.rows: Counter[Partition] = Counter()
 
     def add(self, partition: Partition, batch: pa.RecordBatch) -> None:
-        self._schema = batch.schema
         self._in_memory[partition].append(batch)
         self.rows[partition] += batch.num_rows
-        self._bytes += batch.nbytes + 512 * batch.num_columns  # Each array is an object, however few its rows.
+        self._bytes += batch.nbytes + 1024 * batch.num_columns  # Each array is an object, however few its rows.
         if self._bytes > self._budget:
-            self._spill()
-
-    def take(self, partition: Partition) -> Iterator[pa.RecordBatch]:
-        for offset, size in self._on_disk.pop(partition, ()):
-            assert self._file
-            with self._reporting():
-                data = os.pread(self._file.fileno(), size, offset)
-            yield pa.ipc.read_record_batch(pa.py_buffer(data), self._schema)
-        yield from self._in_memory.pop(partition, ())
-
-    def close(self) -> None:
-        if self._file:
-            self._file.close()
-
-    def _spill(self) -> None:
-        with self._reporting():
-            self._file = self._file or tempfile.TemporaryFile(dir=self._temp_dir, buffering=0)  # noqa: SIM115
             while self._in_memory:
                 partition, batches = self._in_memory.popitem()
-                data = memoryview(pa.concat_batches(batches).serialize())
-                self._on_disk[partition].append((self._file.tell(), len(data)))
-                while data:
-                    data = data[self._file.write(data) :]
-        self._bytes = 0
+                for run in runs_of(batches, lambda part: part.nbytes, _SPILLED_BYTES, len(batches)):
+                    self._on_disk[partition].append(self._spill.put(pa.concat_batches(run)))
+            self._bytes = 0
 
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise AccessError(f"Cannot use the temporary directory {self._temp_dir}: {error.strerror}") from error
+    def take(self, partition: Partition) -> Iterator[pa.RecordBatch]:
+        yield from (place.read() for place in self._on_disk.pop(partition, ()))
+        yield from self._in_memory.pop(partition, ())
 
 
-def write_partitioned(to: Destination, spec: PartitionSpec, batches: Iterable[pa.RecordBatch]) -> list[ContentFile]:
+def write_partitioned(
+    to: Destination, spec: PartitionSpec, batches: Iterable[pa.RecordBatch], arrange: Arrange = iter
+) -> list[ContentFile]:
     """Files for rows of any partitions of `spec`, given in the layout's schema."""
     if spec.is_unpartitioned:
-        return write_batches(to, Partition(spec.id, (None,) * len(spec.fields)), batches)
+        return write_batches(to, Partition(spec.id, (None,) * len(spec.fields)), arrange(batches))
     with shelved(to, spec, batches) as shelves:
-        return [file for p, rows in shelves.rows.items() for file in write_batches(to, p, shelves.take(p), rows)]
+        return [f for p, rows in shelves.rows.items() for f in write_batches(to, p, arrange(shelves.take(p)), rows)]
 
 
 @contextmanager
 def shelved(to: Destination, spec: PartitionSpec, batches: Iterable[pa.RecordBatch]) -> Iterator[Shelves]:
-    with closing(Shelves(to.memory // 4, to.pool.resources.temp_dir)) as shelves:
+    with closing(Spill(to.pool.resources.temp_dir)) as spill:
+        shelves = Shelves(to.memory // 4, spill)
         for batch in batches:
             to.pool.checkpoint()
             for partition, part in split_by_partition(batch, to.spec.layout.schema, spec):

@@ -1,7 +1,8 @@
 """Whether the keys of an equality delete file can occur in a data file, judged by age and column metrics alone."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,9 @@ class _Keys(NamedTuple):
     upper: NDArray[np.int32]
     may_hold_null: NDArray[np.bool_]
     may_hold_nan: NDArray[np.bool_]
+
+    def of(self, files: NDArray[np.int64]) -> "_Keys":
+        return _Keys(*(values[files] for values in self))  # type: ignore[arg-type]
 
     def rows(self, start: int, stop: int) -> "_Keys":
         return _Keys(*(values[start:stop, np.newaxis] for values in self))  # type: ignore[arg-type]
@@ -62,8 +66,12 @@ def overlaps(
 ) -> tuple[list[int], list[bool]]:
     """For each data file, how many of the deletes reach it; and for each delete, whether it reaches any."""
     both = [_keys(column, [*data, *deletes]) for column in columns]
-    delete_keys = [_Keys(*(values[len(data) :] for values in keys)) for keys in both]  # type: ignore[arg-type]
+    delete_keys = [keys.of(len(data) + np.arange(len(deletes))) for keys in both]
     data_ages, delete_ages = (np.array([file.age for file in files], np.int64) for files in (data, deletes))
+    if len(columns) == 1 and len(data) * len(deletes) > _PAIRS_PER_STEP:
+        data_keys = both[0].of(np.arange(len(data)))
+        reached_by = _later_overlaps(data_keys, data_ages, delete_keys[0], delete_ages)
+        return reached_by.tolist(), (_later_overlaps(delete_keys[0], -delete_ages, data_keys, -data_ages) > 0).tolist()
     counts = np.zeros(len(data), np.int64)
     reaching = np.zeros(len(deletes), np.bool_)
     step = max(_PAIRS_PER_STEP // len(deletes), 1)
@@ -75,3 +83,37 @@ def overlaps(
         counts[start:stop] = np.count_nonzero(pairs, axis=1)
         reaching |= pairs.any(axis=0)
     return counts.tolist(), reaching.tolist()
+
+
+def _later_overlaps(
+    mine: _Keys, ages: NDArray[np.int64], theirs: _Keys, their_ages: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """For each of my files, how many later ones of theirs may share a key of one column. No pair is looked at."""
+    counts = np.zeros(len(ages), np.int64)
+    kinds, their_kinds = (keys.may_hold_null + 2 * keys.may_hold_nan for keys in (mine, theirs))
+    top = int(max(mine.upper.max(), theirs.upper.max(), mine.lower.max(), theirs.lower.max())) + 1
+    for kind, their_kind in product(np.unique(kinds), np.unique(their_kinds)):
+        by_range = not kind & their_kind  # Files that may both hold a null, or both a NaN, overlap in any case.
+        asking = np.flatnonzero((kinds == kind) & ((mine.lower <= mine.upper) | (not by_range)))
+        others = np.flatnonzero((their_kinds == their_kind) & ((theirs.lower <= theirs.upper) | (not by_range)))
+        others = others[np.argsort(-their_ages[others])]
+        later = np.searchsorted(-their_ages[others], -ages[asking])
+        counts[asking] += later
+        if by_range:  # A range that misses mine lies wholly above it or wholly below it, never both.
+            counts[asking] -= _greater_among_first(theirs.lower[others] + 1, later, mine.upper[asking] + 1)
+            counts[asking] -= _greater_among_first(top - theirs.upper[others], later, top - mine.lower[asking])
+    return counts
+
+
+def _greater_among_first(values: NDArray[Any], lengths: NDArray[np.int64], limits: NDArray[Any]) -> NDArray[np.int64]:
+    """For each length and limit, how many of that many first values exceed the limit. This is a wavelet matrix."""
+    starts, ends, found = np.zeros_like(lengths), lengths, np.zeros_like(lengths)
+    for bit in reversed(range(int(max(values.max(initial=0), limits.max(initial=0))).bit_length())):
+        is_clear, limit_is_clear = (values >> bit) & 1 == 0, (limits >> bit) & 1 == 0
+        clear_before = np.concatenate(([0], np.cumsum(is_clear)))
+        first, last = clear_before[starts], clear_before[ends]
+        found += limit_is_clear * ((ends - starts) - (last - first))
+        starts = np.where(limit_is_clear, first, clear_before[-1] + starts - first)
+        ends = np.where(limit_is_clear, last, clear_before[-1] + ends - last)
+        values = np.concatenate((values[is_clear], values[~is_clear]))
+    return found

@@ -34,6 +34,15 @@ class Transform:
     def preserves_order(self) -> bool:
         return self.name in ("identity", "truncate", *_TIME_UNITS)
 
+    def takes(self, source: Primitive) -> bool:
+        if self.name in _TIME_UNITS:
+            return source.is_timestamp or (source.kind == "date" and self.name != "hour")
+        if self.name == "truncate":
+            return source.kind in ("int", "long", "decimal", "string", "binary")
+        if self.name == "bucket":
+            return not source.is_float and source.kind != "boolean"
+        return self.name != "unsupported"
+
     def result_type(self, source: Primitive) -> Primitive:
         if self.name == "day":
             return DATE

@@ -1,8 +1,9 @@
 """What an operation runs with."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from icewright.catalogs.base import TableHandle
 from icewright.commit.change import BranchState, Change, Committed
@@ -17,7 +18,11 @@ from icewright.runtime.progress import ProgressCallback
 from icewright.runtime.resources import Resources
 from icewright.scan.reading import Reading
 from icewright.storage.drafts import Drafts
-from icewright.units import GIB, MIB
+from icewright.units import MIB
+from icewright.workers.site import Site
+
+if TYPE_CHECKING:
+    from icewright.workers.cluster import Cluster
 
 _MEMORY_PER_WRITER = 512 * MIB
 
@@ -27,6 +32,7 @@ class Context:
     table: TableHandle
     environment: Environment
     pool: Pool
+    cluster: "Cluster | None" = None
     committed_ids: list[int] = field(default_factory=list)
 
     def load(self, *, to_change: bool = False) -> TableMetadata:
@@ -52,8 +58,10 @@ class Context:
 
     def destination(self, spec: FileSpec, drafts: Drafts, writers: int = 1) -> Destination:
         """For one of so many writers at work together."""
-        memory = min(self.pool.resources.memory_limit // 2 // writers, max(GIB, 4 * spec.layout.row_group_size))
-        return Destination(spec, drafts, self.pool, self.environment, memory)
+        return self.site(drafts, writers).destination(spec)
+
+    def site(self, drafts: Drafts, neighbours: int = 1) -> Site:
+        return Site(self.table.storage, self.environment, self.pool, drafts, neighbours)
 
     def commit(self, change: Change, drafts: Drafts) -> Committed:
         committed = commit(self.table, self.environment, change, drafts)
@@ -63,11 +71,20 @@ class Context:
 
 @contextmanager
 def running(
-    table: TableHandle, environment: Environment, resources: Resources, progress: ProgressCallback | None = None
+    table: TableHandle,
+    environment: Environment,
+    resources: Resources,
+    progress: ProgressCallback | None = None,
+    ray: str | None = None,
 ) -> Iterator[Context]:
     """An error that ends the run tells which of its commits did land."""
-    with Pool(resources, progress) as pool:
-        context = Context(table, environment, pool)
+    with Pool(resources, progress) as pool, ExitStack() as stack:
+        cluster = None
+        if ray is not None:
+            from icewright.workers.cluster import connected
+
+            cluster = stack.enter_context(connected(ray.strip(), table.storage, pool))
+        context = Context(table, environment, pool, cluster)
         try:
             yield context
         except IcewrightError as error:

@@ -8,8 +8,8 @@ from icewright.format.metadata import Snapshot, TableMetadata
 from icewright.format.types import Struct
 from icewright.manifests.reader import ManifestReader
 from icewright.operations.context import Context
-from icewright.scan.checksum import Checksum, checksum_of_files
-from icewright.scan.resolve import resolve
+from icewright.operations.spreading import checksum, dead_rows
+from icewright.scan.checksum import Checksum
 from icewright.scan.versions import chosen_snapshot
 
 
@@ -45,8 +45,6 @@ def _parent(metadata: TableMetadata, snapshot: Snapshot | None) -> Snapshot:
 
 
 def _checksum(context: Context, metadata: TableMetadata, snapshot: Snapshot | None, schema: Struct) -> Checksum:
-    reading = context.reading(metadata)
-    files = ManifestReader(reading.storage).files(metadata, snapshot)
-    dead = resolve(reading, attach(metadata, files.data, files.deletes))
-    stage = context.pool.stage("Reading rows", sum(file.size for file in files.data))
-    return checksum_of_files(reading, files.data, schema, dead, stage)
+    files = ManifestReader(context.table.storage).files(metadata, snapshot)
+    dead = dead_rows(context, metadata, attach(metadata, files.data, files.deletes))
+    return checksum(context, metadata, files.data, schema, dead)

@@ -64,6 +64,7 @@ class Sizing:
     max_group_bytes: int
     max_group_files: int
     concurrent_groups: int
+    """0 unless the caller has set a limit."""
     partial_progress: bool
     max_commits: int
     job_order: str
@@ -87,7 +88,7 @@ class Sizing:
             options.switch("rewrite-all", False),
             options.size("max-file-group-size-bytes", 100 * GIB),
             options.integer("max-file-group-input-files", UNLIMITED),
-            options.integer("max-concurrent-file-group-rewrites", 5),
+            options.integer("max-concurrent-file-group-rewrites", 0),
             options.switch("partial-progress.enabled", False),
             options.integer("partial-progress.max-commits", 10),
             options.choice("rewrite-job-order", _JOB_ORDERS),

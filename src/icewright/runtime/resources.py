@@ -2,6 +2,8 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from icewright.errors import InvalidRequestError
 from icewright.units import MIB, format_size, parse_integer, parse_size
 
 MINIMUM_MEMORY = 64 * MIB
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_CGROUPS, _OWN_CGROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,21 @@ class Resources:
 
 
 def _machine_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quotas = (text.split() for text in _cgroup_settings("cpu.max"))
+    return min([cores, *(-(-int(quota) // int(period)) for quota, period in quotas if quota.isdecimal())])
 
 
 def _machine_memory() -> int:
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    for path in map(Path, _CGROUP_LIMITS):
-        if os.access(path, os.R_OK) and (text := path.read_text().strip()).isdigit():
-            limits.append(int(text))
-    return min(limits)
+    texts = (*_cgroup_settings("memory.max"), *_cgroup_settings("memory/memory.limit_in_bytes"))
+    return min([os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *map(int, filter(str.isdecimal, texts))])
+
+
+def _cgroup_settings(name: str) -> Iterator[str]:
+    """Of this process's control group and of each above it. In a container the root is its own."""
+    own = ""
+    with suppress(OSError):
+        own = next((line[4:] for line in _OWN_CGROUP.read_text().splitlines() if line.startswith("0::/")), "")
+    for group in (Path(own), *Path(own).parents):
+        with suppress(OSError):
+            yield (_CGROUPS / group / name).read_text().strip()

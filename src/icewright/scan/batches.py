@@ -10,7 +10,7 @@ from icewright.format.arrow import arrow_schema
 from icewright.format.files import ContentFile
 from icewright.format.types import Struct
 from icewright.runtime.progress import Stage
-from icewright.scan.pieces import Piece, tasks_of
+from icewright.scan.pieces import Piece, merged, tasks_of
 from icewright.scan.reading import Reading
 from icewright.scan.resolve import DeadRows
 from icewright.scan.rows import NO_POSITIONS, live_rows
@@ -19,7 +19,6 @@ from icewright.units import MIB
 Result = TypeVar("Result")
 
 _TASK_BYTES, _TASK_ROWS = 4 * MIB, 1 << 18
-_SMALL_BATCH_ROWS = 1 << 14
 
 
 def record_batch(schema: pa.Schema, rows: int, arrays: Sequence[pa.Array]) -> pa.RecordBatch:
@@ -44,24 +43,6 @@ def read_piece(reading: Reading, piece: Piece, schema: Struct, dead: DeadRows) -
             yield record_batch(target, rows, arrays)
 
 
-def _merged(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Tiny files would otherwise make every later step pay its cost per batch."""
-    small: list[pa.RecordBatch] = []
-    rows = size = 0
-    for batch in batches:
-        is_small = batch.num_rows < _SMALL_BATCH_ROWS and batch.num_columns > 0
-        if small and (not is_small or rows > 4 * _SMALL_BATCH_ROWS or size > _TASK_BYTES):
-            yield pa.concat_batches(small) if len(small) > 1 else small[0]
-            small, rows, size = [], 0, 0
-        if is_small:
-            small.append(batch)
-            rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
-        else:
-            yield batch
-    if small:
-        yield pa.concat_batches(small) if len(small) > 1 else small[0]
-
-
 def map_batches(
     reading: Reading,
     files: Sequence[ContentFile],
@@ -74,7 +55,7 @@ def map_batches(
     """`each` of every batch of live rows, worked out on the pool's threads. `stage` counts stored bytes."""
 
     def results(task: list[Piece]) -> Iterator[Result]:
-        yield from map(each, _merged(batch for piece in task for batch in read_piece(reading, piece, schema, dead)))
+        yield from map(each, merged(batch for piece in task for batch in read_piece(reading, piece, schema, dead)))
         if stage:
             stage.advance(sum(piece.size for piece in task))
 

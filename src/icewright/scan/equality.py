@@ -1,24 +1,37 @@
 """Equality deletes to dead positions, by one join for each set of key columns."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from pyroaring import BitMap64
 
+from icewright.datafiles.positions import bitmap_of, split_by
 from icewright.errors import DamagedTableError
 from icewright.format.arrow import arrow_type, as_integers, column_at, float_bits
 from icewright.format.delete_scope import KeyReach, KeySet, key_paths
 from icewright.format.files import Content, ContentFile
 from icewright.format.metadata import TableMetadata
+from icewright.format.partitioning import Partition
 from icewright.format.types import dotted_name, schema_of_paths
 from icewright.runtime.pool import runs_of
 from icewright.runtime.progress import Stage
-from icewright.scan.engine import Engine
+from icewright.scan.key_index import BYTES_PER_KEY, KeyIndex
+from icewright.scan.pieces import merged
 from icewright.scan.reading import Reading
 from icewright.scan.rows import POSITION_BITS, addresses, positions_by_file
 
+if TYPE_CHECKING:
+    from icewright.scan.engine import Engine
+
+Batches = Callable[[], Iterable[pa.RecordBatch]]
+
+_MEMORY_SHARE = 0.4
 _ROWS_PER_TASK = 1 << 18
 _FILES_PER_TASK = 64
 
@@ -32,13 +45,6 @@ def comparable(array: pa.Array) -> pa.Array:
     if pa.types.is_null(array.type):
         return array.cast(pa.int8())
     return array.cast(pa.binary()) if pa.types.is_string(array.type) else array
-
-
-def join_engine(reading: Reading) -> Engine:
-    engine = Engine(reading.pool.resources)
-    engine.keep_join_order()
-    engine.ignore_row_order()
-    return engine
 
 
 class Keys:
@@ -75,71 +81,109 @@ def _ages(_: int, file: ContentFile, __: int, rows: int) -> NDArray[np.int64]:
     return np.full(rows, file.age, np.int64)
 
 
-class KeyJoin:
-    """Each side is a stream of (keys, scope, tag). A scope is the number of a partition."""
+def scopes_of(key_set: KeySet, reach: KeyReach) -> dict[Partition, int]:
+    """A number for each partition, or none if keys need not be told apart by partition."""
+    partitions = dict.fromkeys(file.partition for file in (*reach.data, *reach.deletes))
+    return {} if key_set.is_global or len(partitions) < 2 else {each: at for at, each in enumerate(partitions)}
 
-    def __init__(self, reading: Reading, key_set: KeySet, reach: KeyReach, stage: Stage) -> None:
-        self._reading, self._reach, self._stage = reading, reach, stage
-        self._keys = Keys(reading.metadata, key_set.ids)
-        partitions = set() if key_set.is_global else {file.partition for file in (*reach.data, *reach.deletes)}
-        self._scopes = {partition: number for number, partition in enumerate(partitions)}
-        self._is_scoped = len(partitions) > 1
+
+class KeyJoin:
+    """Each side is a stream of (keys, scope, tag)."""
+
+    def __init__(self, reading: Reading, ids: Sequence[int], scopes: Mapping[Partition, int], stage: Stage) -> None:
+        self._reading, self._scopes, self._stage = reading, scopes, stage
+        self._keys = Keys(reading.metadata, ids)
         columns = [(f"key{at}", type_) for at, type_ in enumerate(self._keys.types)]
-        columns += [("scope", pa.int64())] if self._is_scoped else []
-        self._schema = pa.schema([*columns, ("tag", pa.int64())])
+        columns += [("scope", pa.int64())] if scopes else []
+        self.schema = pa.schema([*columns, ("tag", pa.int64())])
         self._columns = ", ".join(name for name, _ in columns)
         self._condition = " AND ".join(f"l.{name} IS NOT DISTINCT FROM r.{name}" for name, _ in columns)
 
-    def dead_positions(self, engine: Engine) -> Iterator[tuple[ContentFile, NDArray[np.int64]]]:
-        """Positions of rows whose key was deleted after they were written. A file may come up more than once."""
-        data = self._reach.data
-        ages = np.array([file.age for file in data], np.int64)
-        engine.register("data", self._schema, lambda: self._batches(data, _addresses))
-        engine.register("deletes", self._schema, lambda: self._batches(self._reach.deletes, _ages))
-        _, batches = engine.query(
-            f"SELECT l.tag, r.latest FROM data l "
-            f"JOIN (SELECT {self._columns}, max(tag) AS latest FROM deletes GROUP BY ALL) r ON {self._condition}"
-        )
-        for batch in batches:
-            found, latest = (column.to_numpy() for column in batch.columns)
-            for number, positions in positions_by_file(found[ages[found >> POSITION_BITS] < latest]):
-                yield data[number], positions
+    def deleted_keys(self, deletes: Sequence[ContentFile]) -> Iterator[pa.RecordBatch]:
+        return self._batches(deletes, _ages)
 
-    def matching_deletes(self, engine: Engine) -> list[ContentFile]:
+    def dead_positions(self, data: Sequence[ContentFile], deleted: Batches, count: int) -> dict[int, BitMap64]:
+        """By each file's place in `data`, the rows whose key was deleted later. `deleted` gives `count` such keys."""
+        is_integer = len(self._keys.types) == 1 and pa.types.is_integer(self._keys.types[0])
+        fits = count * BYTES_PER_KEY <= self._reading.pool.resources.memory_limit * _MEMORY_SHARE
+        dead: dict[int, BitMap64] = defaultdict(BitMap64)
+        for number, positions in (self._looked_up if is_integer and fits else self._joined)(data, deleted):
+            dead[number] |= positions
+        return dead
+
+    def _joined(self, data: Sequence[ContentFile], deleted: Batches) -> Iterator[tuple[int, BitMap64]]:
+        ages = np.array([file.age for file in data], np.int64)
+        with self._engine() as engine:
+            engine.register("data", self.schema, lambda: self._batches(data, _addresses))
+            engine.register("deletes", self.schema, deleted)
+            _, batches = engine.query(
+                f"SELECT l.tag, r.latest FROM data l "
+                f"JOIN (SELECT {self._columns}, max(tag) AS latest FROM deletes GROUP BY ALL) r ON {self._condition}"
+            )
+            for batch in batches:
+                found, latest = (column.to_numpy() for column in batch.columns)
+                for number, positions in positions_by_file(found[ages[found >> POSITION_BITS] < latest]):
+                    yield number, bitmap_of(positions)
+
+    def _looked_up(self, data: Sequence[ContentFile], deleted: Batches) -> Iterator[tuple[int, BitMap64]]:
+        indexes = self._indexes(pa.Table.from_batches(deleted(), self.schema))
+
+        def look_up(run: list[tuple[int, ContentFile]]) -> list[tuple[int, BitMap64]]:
+            found = []
+            for number, file in run:
+                index = indexes.get(self._scopes.get(file.partition, 0))
+                for position, (keys,) in self._keys.read(self._reading, file):
+                    if index and len(places := index.deleted_after(keys, file.age)):
+                        found.append((number, bitmap_of(places + position)))
+            self._stage.advance(len(run))
+            return found
+
+        return chain.from_iterable(self._reading.pool.map(look_up, self._runs(data)))
+
+    def _indexes(self, deleted: pa.Table) -> dict[int, KeyIndex]:
+        if not deleted.num_rows:
+            return {}
+        keys, ages = deleted.column(0).combine_chunks(), deleted.column("tag").to_numpy()
+        if not self._scopes:
+            return {0: KeyIndex(keys, ages)}
+        by_scope = split_by(deleted.column("scope").to_numpy(), np.arange(len(ages)))
+        return {scope: KeyIndex(keys.take(rows), ages[rows]) for scope, rows in by_scope}
+
+    def matching_deletes(self, reach: KeyReach) -> list[ContentFile]:
         """Those with a key that some older row has."""
-        deletes = self._reach.deletes
-        engine.register("data", self._schema, lambda: self._batches(self._reach.data, _ages))
-        engine.register("deletes", self._schema, lambda: self._batches(deletes, _addresses))
-        # Each key is reduced to its oldest row first, since a key that is upserted n times would give n squared pairs.
-        found = engine.execute(
-            f"WITH keys AS MATERIALIZED (FROM deletes), oldest AS ("
-            f"  SELECT {self._columns}, min(tag) AS age FROM data l SEMI JOIN keys r ON {self._condition} GROUP BY ALL"
-            f") SELECT l.tag >> {POSITION_BITS}, min(r.age) FROM keys l JOIN oldest r ON {self._condition} GROUP BY ALL"
-        )
+        deletes, columns, condition = reach.deletes, self._columns, self._condition
+        with self._engine() as engine:
+            engine.register("data", self.schema, lambda: self._batches(reach.data, _ages))
+            engine.register("deletes", self.schema, lambda: self._batches(deletes, _addresses))
+            # Each key is reduced to its oldest row first, since one upserted n times would give n squared pairs.
+            found = engine.execute(
+                f"WITH keys AS MATERIALIZED (FROM deletes), oldest AS ("
+                f"  SELECT {columns}, min(tag) AS age FROM data l SEMI JOIN keys r ON {condition} GROUP BY ALL"
+                f") SELECT l.tag >> {POSITION_BITS}, min(r.age) FROM keys l JOIN oldest r ON {condition} GROUP BY ALL"
+            )
         return [deletes[number] for number, age in found if age < deletes[number].age]
 
+    def _engine(self) -> "Engine":
+        from icewright.scan.engine import Engine
+
+        engine = Engine(self._reading.pool.resources, _MEMORY_SHARE)
+        engine.keep_join_order()
+        engine.ignore_row_order()
+        return engine
+
+    def _runs(self, files: Sequence[ContentFile]) -> Iterator[list[tuple[int, ContentFile]]]:
+        numbered = enumerate(self._reading.prefetched(files))
+        return runs_of(numbered, lambda item: item[1].record_count, _ROWS_PER_TASK, _FILES_PER_TASK)
+
     def _batches(self, files: Sequence[ContentFile], tagger: Tagger) -> Iterator[pa.RecordBatch]:
-        def read(run: list[tuple[int, ContentFile]]) -> list[pa.RecordBatch]:
-            batches = [batch for number, file in run for batch in self._tagged(number, file, tagger)]
+        def read(run: list[tuple[int, ContentFile]]) -> Iterator[pa.RecordBatch]:
+            yield from merged(batch for number, file in run for batch in self._tagged(number, file, tagger))
             self._stage.advance(len(run))
-            return [pa.concat_batches(batches)] if len(run) > 1 and batches else batches
 
-        def rows(run: list[tuple[int, ContentFile]]) -> int:
-            return max(sum(file.record_count for _, file in run), _ROWS_PER_TASK)
-
-        pool = self._reading.pool
-        runs = runs_of(
-            enumerate(self._reading.prefetched(files)),
-            lambda item: item[1].record_count,
-            _ROWS_PER_TASK,
-            _FILES_PER_TASK,
-        )
-        window = 2 * pool.resources.threads * _ROWS_PER_TASK
-        for batches in pool.map(read, runs, weight=rows, window=window):
-            yield from batches
+        return self._reading.pool.chain(read, self._runs(files))
 
     def _tagged(self, number: int, file: ContentFile, tagger: Tagger) -> Iterator[pa.RecordBatch]:
         for position, keys in self._keys.read(self._reading, file):
             rows = len(keys[0])
-            scope = [np.full(rows, self._scopes[file.partition], np.int64)] if self._is_scoped else []
-            yield pa.RecordBatch.from_arrays([*keys, *scope, tagger(number, file, position, rows)], schema=self._schema)
+            scope = [np.full(rows, self._scopes[file.partition], np.int64)] if self._scopes else []
+            yield pa.RecordBatch.from_arrays([*keys, *scope, tagger(number, file, position, rows)], schema=self.schema)

@@ -4,6 +4,7 @@ from pyroaring import BitMap64
 
 from icewright.format.delete_scope import Reach
 from icewright.format.files import ContentFile
+from icewright.scan.equality import KeyJoin, scopes_of
 from icewright.scan.reading import Reading
 from icewright.scan.resolve import position_file_contents, vector_contents
 
@@ -22,10 +23,6 @@ def deletes_that_match(reading: Reading, reach: Reach) -> set[ContentFile]:
     for delete, file, positions in position_file_contents(reading, without_vector, reach.position_files, stage):
         if names_a_row(positions, file):
             matching.add(delete)
-    if joins:
-        from icewright.scan.equality import KeyJoin, join_engine
-
-        with join_engine(reading) as engine:
-            for key_set, join in joins.items():
-                matching.update(KeyJoin(reading, key_set, join, stage).matching_deletes(engine))
+    for key_set, join in joins.items():
+        matching.update(KeyJoin(reading, key_set.ids, scopes_of(key_set, join), stage).matching_deletes(join))
     return matching

@@ -3,12 +3,16 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from icewright.datafiles.parquet.source import ParquetSource
 from icewright.format.files import ContentFile
 from icewright.runtime.pool import runs_of
 from icewright.scan.reading import Reading
+from icewright.units import MIB
 
 _FILES_PER_TASK = 256
+_SMALL_BATCH_ROWS, _SMALL_BATCH_BYTES = 1 << 14, 4 * MIB
 
 
 class Piece(NamedTuple):
@@ -38,3 +42,21 @@ def tasks_of(reading: Reading, files: Iterable[ContentFile], size: int, rows: in
 
     every = (piece for file in reading.prefetched(files) for piece in pieces(file))
     return runs_of(every, lambda piece: weight(piece.size, piece.rows), size, _FILES_PER_TASK)
+
+
+def merged(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Tiny files would otherwise make every later step pay its cost per batch."""
+    small: list[pa.RecordBatch] = []
+    rows = size = 0
+    for batch in batches:
+        is_small = batch.num_rows < _SMALL_BATCH_ROWS and batch.num_columns > 0
+        if small and (not is_small or rows > 4 * _SMALL_BATCH_ROWS or size > _SMALL_BATCH_BYTES):
+            yield pa.concat_batches(small) if len(small) > 1 else small[0]
+            small, rows, size = [], 0, 0
+        if is_small:
+            small.append(batch)
+            rows, size = rows + batch.num_rows, size + batch.get_total_buffer_size()
+        else:
+            yield batch
+    if small:
+        yield pa.concat_batches(small) if len(small) > 1 else small[0]

@@ -1,21 +1,26 @@
 """Deletes of every kind, turned into one bitmap of dead positions for each data file."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 
 from pyroaring import BitMap64
 
-from icewright.datafiles.positions import bitmap_of, by_puffin_file, read_position_file, read_vectors
+from icewright.datafiles.positions import by_puffin_file, read_position_file, read_vectors
 from icewright.format.delete_scope import KeyReach, KeySet, Reach, position_delete_applies
 from icewright.format.files import Content, ContentFile
 from icewright.runtime.progress import Stage
+from icewright.scan.equality import KeyJoin, scopes_of
 from icewright.scan.reading import Reading
 
 DeadRows = dict[ContentFile, BitMap64]
 """Only files with a dead row are in it, and every position lies within its file."""
+Joiner = Callable[[KeySet, KeyReach, Stage], Iterable[tuple[ContentFile, BitMap64]]]
 
 
-def resolve(reading: Reading, reach: Reach, files: Collection[ContentFile] | None = None) -> DeadRows:
+def resolve(
+    reading: Reading, reach: Reach, files: Collection[ContentFile] | None = None, joiner: Joiner | None = None
+) -> DeadRows:
     """The dead rows of `files`, or of all that the deletes reach. Each delete file is opened at most once."""
     wanted = dict.fromkeys(reach.counts if files is None else (file for file in files if file in reach.counts))
     if not wanted:
@@ -37,8 +42,9 @@ def resolve(reading: Reading, reach: Reach, files: Collection[ContentFile] | Non
         dead[file] |= bitmaps[vector]
     for _, file, bitmap in position_file_contents(reading, without_vector, position_files, stage):
         dead[file] |= bitmap
-    for file, bitmap in _matching_positions(reading, joins, stage):
-        dead[file] |= bitmap
+    for key_set, join in joins.items():
+        for file, bitmap in (joiner or partial(_joined_here, reading))(key_set, join, stage):
+            dead[file] |= bitmap
     return {file: within for file, bitmap in dead.items() if (within := _within(file, bitmap))}
 
 
@@ -78,15 +84,10 @@ def position_file_contents(
         stage.advance(1)
 
 
-def _matching_positions(
-    reading: Reading, joins: dict[KeySet, KeyReach], stage: Stage
+def _joined_here(
+    reading: Reading, key_set: KeySet, reach: KeyReach, stage: Stage
 ) -> Iterator[tuple[ContentFile, BitMap64]]:
-    if not joins:
-        return
-    # A table without equality deletes does not pay for loading DuckDB.
-    from icewright.scan.equality import KeyJoin, join_engine
-
-    with join_engine(reading) as engine:
-        for key_set, key_reach in joins.items():
-            for file, positions in KeyJoin(reading, key_set, key_reach, stage).dead_positions(engine):
-                yield file, bitmap_of(positions)
+    join = KeyJoin(reading, key_set.ids, scopes_of(key_set, reach), stage)
+    count = sum(delete.record_count for delete in reach.deletes)
+    dead = join.dead_positions(reach.data, lambda: join.deleted_keys(reach.deletes), count)
+    return ((reach.data[number], positions) for number, positions in dead.items())

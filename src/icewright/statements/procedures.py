@@ -35,10 +35,13 @@ def _options(arguments: Arguments) -> Mapping[str, object]:
 
 
 def rewrite_data_files(session: Session, table: Table, arguments: Arguments) -> Rows:
-    parse_choice(arguments.get("strategy", "binpack"), "strategy", ("binpack",))
-    if "sort_order" in arguments:
-        raise InvalidRequestError("Sorting is not supported")
+    sorts = None
+    if "strategy" in arguments:
+        sorts = parse_choice(arguments["strategy"], "strategy", ("binpack", "sort")) == "sort"
+    if sorts is False and "sort_order" in arguments:
+        raise InvalidRequestError("The strategy binpack takes no sort_order")
     result = table.compact(
+        sort=str(arguments["sort_order"]) if "sort_order" in arguments else sorts,
         where=arguments.get("where"),
         branch=arguments.get("branch", session.branch),
         dry_run=session.dry_run,

@@ -33,9 +33,11 @@ class Access:
         self._renew_at = float("inf")
         self._lock = threading.RLock()
 
-    @property
-    def is_renewable(self) -> bool:
-        return self._renew is not None
+    @classmethod
+    def from_snapshot(cls, by_prefix: Mapping[str, Properties]) -> "Access":
+        access = cls(by_prefix[""])
+        access.vend({}, by_prefix)
+        return access
 
     def vend(self, config: Properties, by_prefix: Mapping[str, Properties]) -> None:
         common = self._base | dict(config)
@@ -63,4 +65,5 @@ class Access:
             return self.properties(prefix) != refused
 
     def snapshot(self) -> dict[str, Properties]:
+        """For another process, which cannot ask the catalog."""
         return {prefix: self.properties(prefix) for prefix in list(self._by_prefix)}

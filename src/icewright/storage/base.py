@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
 
+from icewright.storage.access import Access
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -38,6 +40,7 @@ class Storage(Protocol):
     """Paths are spelled as in table metadata. Failures are `MissingFileError` or `AccessError`."""
 
     is_remote: bool
+    access: Access
 
     def read(self, path: str, offset: int = 0, length: int | None = None) -> bytes:
         """A range of the file, shorter than asked only where the file ends."""

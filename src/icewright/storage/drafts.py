@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Iterable
 from typing import Self
 
 from icewright.errors import IcewrightError
@@ -39,6 +40,15 @@ class Drafts:
         output = self.create(path)
         output.write(data)
         output.close()
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(self._outputs)
+
+    def claim(self, paths: Iterable[str]) -> None:
+        """Take over files that another process has finished."""
+        with self._lock:
+            self._outputs.update(dict.fromkeys(paths))
 
     def adopt(self, other: "Drafts") -> None:
         """Take over another's files, to be kept or erased together with these."""

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 import pyarrow as pa
 
 from icewright.errors import AccessError, InvalidRequestError, MissingFileError
+from icewright.storage.access import Access
 from icewright.storage.base import Item, Listed, RandomAccess, Result
 from icewright.storage.paths import LOCAL_SCHEMES, Uri
 from icewright.units import MIB
@@ -83,6 +84,7 @@ class _LocalOutput:
 
 class LocalStorage:
     is_remote = False
+    access = Access()
 
     def read(self, path: str, offset: int = 0, length: int | None = None) -> bytes:
         with _reporting("read", path) as name, open(name, "rb") as file:

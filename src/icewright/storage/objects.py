@@ -43,7 +43,7 @@ class ObjectStorage:
     is_remote = True
 
     def __init__(self, access: Access) -> None:
-        self._access = access
+        self.access = access
         self._clients: dict[tuple[str, str, str], tuple[Properties, Client]] = {}
         self._exclusive: dict[str, bool] = {}
         self._lock = threading.Lock()
@@ -51,15 +51,15 @@ class ObjectStorage:
     def _request(
         self, action: str, path: str, send: Callable[[Client, str], Result], *, resends: bool = True
     ) -> Result:
-        uri, prefix = Uri.of(path), self._access.prefix_of(path)
+        uri, prefix = Uri.of(path), self.access.prefix_of(path)
         if "//" in uri.path:
             raise InvalidRequestError(f"An object's name with two slashes in a row is not supported: {path}")
         while True:
-            properties = self._access.properties(prefix)
+            properties = self.access.properties(prefix)
             try:
                 return send(self._client(uri, prefix, properties), uri.path.strip("/"))
             except _FAILURES as error:
-                if not (resends and _REFUSED_CREDENTIALS.search(str(error)) and self._access.renew(prefix, properties)):
+                if not (resends and _REFUSED_CREDENTIALS.search(str(error)) and self.access.renew(prefix, properties)):
                     raise _failure(action, path, error) from None
                 resends = False
 
@@ -67,7 +67,7 @@ class ObjectStorage:
         with self._lock:
             known = self._clients.get(key := (uri.scheme, uri.authority, prefix))
             if known is None or known[0] != properties:
-                known = self._clients[key] = properties, client_for(uri, lambda: self._access.properties(prefix))
+                known = self._clients[key] = properties, client_for(uri, lambda: self.access.properties(prefix))
             return known[1]
 
     def _get(self, path: str, wanted: Any = None) -> tuple[bytes, int | None]:
@@ -189,7 +189,7 @@ class ObjectStorage:
 
         groups: dict[object, list[str]] = {}
         for path in paths:
-            groups.setdefault((Uri.of(path)[:2], self._access.prefix_of(path)), []).append(path)
+            groups.setdefault((Uri.of(path)[:2], self.access.prefix_of(path)), []).append(path)
         failed: dict[str, str] = {}
         for group in groups.values():
             keys = [Uri.of(path).path.strip("/") for path in group]

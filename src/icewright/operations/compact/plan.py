@@ -9,9 +9,13 @@ from icewright.format.delete_scope import attach
 from icewright.format.files import ContentFile
 from icewright.format.partitioning import Partition
 from icewright.operations.compact.settings import Settings
-from icewright.scan.reading import Reading
-from icewright.scan.resolve import DeadRows, resolve
+from icewright.operations.context import Context
+from icewright.operations.spreading import dead_rows
+from icewright.scan.resolve import DeadRows
 from icewright.units import counted, format_size
+
+_FILES_PER_PART = 16
+"""Bounds the work that a lost worker takes with it."""
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,12 @@ class Plan:
     why_empty: str | None
 
 
-def plan(reading: Reading, state: BranchState, files: Sequence[ContentFile], settings: Settings) -> Plan:
+def plan(context: Context, state: BranchState, files: Sequence[ContentFile], settings: Settings) -> Plan:
     """`files` are those that the request allows to be rewritten."""
     sizing = settings.sizing
     reach = attach(state.metadata, files, state.files.deletes)
     # The dead rows of other files are known from metadata, so their deletes are read only if they are chosen.
-    dead = resolve(reading, reach, reach.shared)
+    dead = dead_rows(context, state.metadata, reach, reach.shared)
 
     def has_too_many_deletes(file: ContentFile) -> bool:
         rows = len(dead.get(file, ())) if file in reach.shared else reach.file_scoped_rows[file]
@@ -65,9 +69,28 @@ def plan(reading: Reading, state: BranchState, files: Sequence[ContentFile], set
         if sizing.is_worth_merging(members) or any(map(has_too_many_deletes, members))
     ]
     bins = list(_capped(sizing.in_job_order(bins, lambda bin_: bin_[1]), settings.max_files))
-    dead |= resolve(reading, reach, [file for _, members in bins for file in members if file not in reach.shared])
+    dead |= dead_rows(
+        context, state.metadata, reach, [file for _, members in bins for file in members if file not in reach.shared]
+    )
     groups = [Group(partition, members, {f: dead[f] for f in members if f in dead}) for partition, members in bins]
+    if context.cluster and not settings.order:
+        size = sum(group.size for group in groups) // context.cluster.slots
+        groups = [part for group in groups for part in _parts(group, size, sizing.sizes.target)]
     return Plan(groups, None if groups else _why_empty(state, files, candidates, settings))
+
+
+def _parts(group: Group, size: int, target: int) -> Iterator[Group]:
+    """Groups for several workers. Each but the last holds enough for a whole number of new files."""
+    room = target * min(max(size // target, 1), _FILES_PER_PART)
+    parts: list[list[ContentFile]] = [[]]
+    load = 0
+    for file in group.files:
+        if load >= room:
+            parts.append([])
+            load = 0
+        parts[-1].append(file)
+        load += file.size - file.size * len(group.dead.get(file, ())) // max(file.record_count, 1)
+    return (Group(group.partition, part, {f: group.dead[f] for f in part if f in group.dead}) for part in parts)
 
 
 def _capped(
@@ -89,6 +112,7 @@ def _why_empty(
         return "The table has no data files."
     if not files:
         return f"None of the table's {counted(len(state.files.data), 'data file')} matches the filter."
+    deletes += ". To sort them all the same, add --rewrite-all" if settings.order else ""
     if not candidates:
         return f"Every data file is of a good size ({band}), and {deletes}."
     return (

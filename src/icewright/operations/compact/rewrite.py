@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from icewright.datafiles.fanout import write_partitioned
-from icewright.datafiles.writer import Destination
+from icewright.datafiles.writer import FileSpec, write_batches
 from icewright.errors import DamagedTableError
 from icewright.format.files import ContentFile
 from icewright.operations.compact.merge import merge
@@ -13,6 +13,7 @@ from icewright.runtime.progress import Stage
 from icewright.scan.batches import live_batches
 from icewright.scan.checksum import checksum_of_files
 from icewright.scan.reading import Reading
+from icewright.workers.site import Site
 
 
 def work_in(group: Group, settings: Settings) -> int:
@@ -20,17 +21,38 @@ def work_in(group: Group, settings: Settings) -> int:
     return group.size * (2 if settings.verifies_content else 1)
 
 
-def rewrite(reading: Reading, to: Destination, group: Group, settings: Settings, stage: Stage) -> list[ContentFile]:
-    if group.partition is None:
-        batches = live_batches(reading, group.files, to.spec.layout.schema, group.dead, stage)
-        written = write_partitioned(to, settings.output_spec, batches)
+def rewrite(
+    site: Site, spec: FileSpec, settings: Settings, group: Group, stage: Stage | None = None
+) -> list[ContentFile]:
+    reading, stage = Reading(site.storage, spec.metadata, site.pool), stage or site.pool.stage("", 0)
+    if settings.order:
+        written = _sorted(site, reading, spec, settings, group, stage)
+    elif group.partition is None:
+        batches = live_batches(reading, group.files, spec.layout.schema, group.dead, stage)
+        written = write_partitioned(site.destination(spec), settings.output_spec, batches)
     else:
-        written = merge(reading, to, group.partition, group, settings.splices, stage)
+        written = merge(reading, site.destination(spec), group.partition, group, settings.splices, stage)
     if (rows := sum(file.record_count for file in written)) != group.live_rows:
         raise DamagedTableError(f"Verification failed: {rows:,} rows were written instead of {group.live_rows:,}")
     if settings.verifies_content:
         _verify_content(reading, group, written, stage)
     return written
+
+
+def _sorted(
+    site: Site, reading: Reading, spec: FileSpec, settings: Settings, group: Group, stage: Stage
+) -> list[ContentFile]:
+    from icewright.operations.sorting.arranging import arrangement
+
+    assert settings.order
+    schema, to = spec.layout.schema, site.destination(spec, share=0.25)
+    arrange = arrangement(reading, settings.order, schema, group.files, group.dead, int(site.memory * 0.35))
+    batches = live_batches(reading, group.files, schema, group.dead, stage)
+    if group.partition is None:
+        written = write_partitioned(to, settings.output_spec, batches, arrange)
+    else:
+        written = write_batches(to, group.partition, arrange(batches), group.live_rows)
+    return [replace(file, sort_order_id=settings.order.id) for file in written]
 
 
 def _verify_content(reading: Reading, group: Group, written: list[ContentFile], stage: Stage) -> None:

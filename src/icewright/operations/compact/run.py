@@ -33,6 +33,7 @@ from icewright.workers.threads import started
 
 _log = logging.getLogger(__name__)
 _REPLANS = 2
+_GROUPS_AT_ONCE = 5
 
 
 @dataclass
@@ -56,7 +57,7 @@ def compact(context: Context, request: CompactRequest) -> CompactResult:
     files = [
         file for file in filter(Pruner(metadata, predicate).may_match, state.files.data) if file.identity not in skipped
     ]
-    chosen = plan(context.reading(metadata), state, files, settings)
+    chosen = plan(context, state, files, settings)
     for spec_id in {file.partition.spec_id for group in chosen.groups for file in group.files}:
         metadata.specs[spec_id].require_writable()
     if any(group.partition is None for group in chosen.groups):
@@ -132,12 +133,17 @@ class _Compaction:
         context, settings = self._context, self._settings
         if not groups:
             return self._tally
-        at_once = context.writers(min(len(groups), settings.sizing.concurrent_groups))
+        cluster, most = context.cluster, settings.sizing.concurrent_groups
+        at_once = (most or cluster.slots) if cluster else context.writers(min(len(groups), most or _GROUPS_AT_ONCE))
+        spec = cluster.share(self._spec) if cluster else None
         stage = context.pool.stage("Rewriting", sum(work_in(group, settings) for group in groups))
 
         def run_group(number: int) -> list[ContentFile]:
-            to = context.destination(self._spec, drafts[number], at_once)
-            return rewrite(self._reading, to, groups[number], settings, stage)
+            if cluster is None:
+                return rewrite(context.site(drafts[number], at_once), self._spec, settings, groups[number], stage)
+            written = cluster.run(rewrite, spec, settings, groups[number], drafts=drafts[number])
+            stage.advance(work_in(groups[number], settings))
+            return written
 
         with ExitStack() as stack:
             drafts = [stack.enter_context(context.drafts()) for _ in groups]

@@ -1,13 +1,17 @@
 """What the caller asked of a compaction, checked against the table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from icewright.errors import unknown_name
 from icewright.format.metadata import MAIN, TableMetadata
 from icewright.format.partitioning import PartitionSpec
 from icewright.operations.sizing import UNLIMITED, Options, Sizing
+from icewright.operations.sorting.order import Order, chosen_order
 from icewright.units import MIB, parse_choice
+
+_SHUFFLE_OPTIONS = ("compression-factor", "shuffle-partitions-per-file", "var-length-contribution", "max-output-size")
+"""Spark needs these to guess at sizes and to lay out its keys. They are taken, and have nothing to act on here."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,8 @@ class CompactRequest:
     options: Mapping[str, object] | None = None
     dry_run: bool = False
     on_duplicates: str = "repair"
+    sort: str | bool | None = None
+    zorder: str | Sequence[str] | None = None
 
 
 def target_file_size(metadata: TableMetadata) -> int:
@@ -39,6 +45,7 @@ class Settings:
     verifies_content: bool
     splices: bool
     removes_dangling: bool
+    order: Order | None
 
     @classmethod
     def parse(cls, request: CompactRequest, metadata: TableMetadata) -> "Settings":
@@ -64,6 +71,10 @@ class Settings:
             parse_choice(request.verify, "verify", ("counts", "content")) == "content",
             request.splice,
             options.switch("remove-dangling-deletes", True),
+            chosen_order(metadata, request.sort, request.zorder),
         )
+        if settings.order:
+            for key in _SHUFFLE_OPTIONS:
+                options.has(key)
         options.refuse_others()
         return settings

@@ -13,6 +13,7 @@ from icewright.operations.deletes.writing import superseded, write_dead_rows
 from icewright.operations.duplicates import guard
 from icewright.operations.results import FileCounts, file_counts
 from icewright.operations.selection import file_predicate
+from icewright.operations.spreading import dead_rows
 from icewright.scan.resolve import resolve
 
 
@@ -50,7 +51,7 @@ def convert_equality_deletes(
         if delete not in staying and delete.identity not in skipped and pruner.may_match(replace(delete, metrics={}))
     ]
     reading, by_keys = context.reading(metadata), attach(metadata, data, converted)
-    matched = resolve(reading, by_keys)
+    matched = dead_rows(context, metadata, by_keys)
     by_position = attach(metadata, matched, positional)
     known = resolve(reading, by_position)
     dead = {

@@ -1,0 +1,1 @@
+"""Rows put in a sort order or a z-order, in bounded memory."""

@@ -1,0 +1,141 @@
+"""The same work on a real cluster of a head and two worker nodes."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from devtools.ray_cluster import ENVIRONMENT, kill, ray_cluster
+from devtools.servers import free_port
+from icewright import AccessError, InvalidRequestError
+from icewright.storage.access import Access
+from icewright.storage.routing import AnyStorage
+from tests.kit.tables import SmallTable, schema_of
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with ray_cluster() as started:
+        started.workers = [started.add_worker(), started.add_worker()]
+        yield started
+
+
+def start(cluster, *arguments, env=None):
+    command = [sys.executable, "-m", "icewright", *map(str, arguments), "--ray", cluster.address, "--json"]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | ENVIRONMENT | (env or {}))
+
+
+def finish(process):
+    output, _ = process.communicate(timeout=240)
+    assert process.returncode == 0, output
+    return json.loads(output)
+
+
+def cdc_table(directory, rows=40_000, **options):
+    table, random = (
+        SmallTable(directory, schema_of(id="long", part="int", noise="double"), **options),
+        np.random.default_rng(1),
+    )
+
+    def some(ids):
+        return pa.table({"id": ids, "part": ids % 3, "noise": random.random(len(ids))})
+
+    table.append(*map(some, np.split(np.arange(rows), 8)))
+    for _ in range(4):
+        table.upsert(some(random.choice(rows, 500, replace=False)))
+    return table
+
+
+def digest(table):
+    found = table.table.fingerprint()
+    return found.row_count, found.checksum
+
+
+def test_one_unpartitioned_table_spreads_over_the_workers(cluster, tmp_path):
+    table = cdc_table(tmp_path, format_version=3)
+    before, lineage = digest(table), table.rows(lineage=True)
+    result = finish(
+        start(cluster, "compact", table.location, "--rewrite-all", "--target-file-size=100KB", "--verify=content")
+    )
+    assert len(result["groups"]) > 1
+    assert (digest(table), table.rows(lineage=True), table.files().deletes, table.strays()) == (
+        before,
+        lineage,
+        [],
+        set(),
+    )
+
+
+def test_conversion_and_fingerprint_of_a_partitioned_table(cluster, tmp_path):
+    table = cdc_table(tmp_path, partition_by=[("part", "identity")])
+    before, found = digest(table), finish(start(cluster, "fingerprint", table.location))
+    assert (found["row_count"], found["checksum"]) == before
+    assert finish(start(cluster, "convert-equality-deletes", table.location))["converted_delete_files_count"] == 12
+    assert digest(table) == before
+
+
+def test_workers_get_the_catalogs_credentials_and_no_log_does(cluster, s3):
+    table = cdc_table("s3://warehouse/on-ray", storage=AnyStorage(Access(s3)))
+    before = digest(table)
+    env = {f"PYICEBERG_CATALOG__LAKE__{key.upper().replace('.', '__').replace('-', '_')}": v for key, v in s3.items()}
+    result = finish(start(cluster, "compact", table.location, "--catalog=lake", "--sort=noise", env=env))
+    assert (result["added_data_files_count"], digest(table)) == (1, before)
+    logs = [path for path in cluster.directory.rglob("*") if path.is_file()]
+    assert logs
+    assert [path for path in logs if s3["s3.secret-access-key"].encode() in path.read_bytes()] == []
+
+
+def test_a_workers_error_keeps_its_exit_code_and_commits_nothing(cluster, tmp_path):
+    table = cdc_table(tmp_path)
+    victim = table.files().data[0].path
+    Path(victim).write_bytes(b"garbage")
+    with start(cluster, "compact", table.location) as process:
+        assert victim in json.loads(process.communicate()[0])["error"]["message"]
+    assert (process.returncode, table.strays()) == (5, set())
+
+
+def test_a_node_is_killed_midway(cluster, tmp_path):
+    table = cdc_table(tmp_path, rows=2_000_000, properties={"write.parquet.compression-codec": "gzip"})
+    before, stored = digest(table), table.stored()
+    process = start(cluster, "compact", table.location, "--rewrite-all", "--target-file-size=1MB", "--verify=content")
+    # The node to die is the one that has a new file open at that moment, so an attempt is certain to be lost.
+    while not (busy := [node for node in cluster.workers if _writes_under(node, tmp_path)]):
+        assert process.poll() is None
+        time.sleep(0.005)
+    kill(busy[0])
+    finish(process)
+    assert (digest(table), table.missing(), table.table.check(deep=True).problems) == (before, set(), ())
+    assert table.strays() - stored, "the lost attempt's files are not committed"
+
+
+def _writes_under(node, directory):
+    for entry in Path("/proc").glob("[0-9]*"):
+        try:
+            if os.getsid(int(entry.name)) == node.pid:
+                for link in (entry / "fd").iterdir():
+                    if os.readlink(link).startswith(str(directory)) and link.lstat().st_mode & 0o200:
+                        return True
+        except OSError:
+            continue
+    return False
+
+
+def test_what_is_wrong_with_an_address(new_table):
+    table = new_table().table
+    with pytest.raises(InvalidRequestError, match="HOST:PORT"):
+        table.compact(ray="somewhere")
+    with pytest.raises(AccessError, match=r"Cannot connect to Ray at 127\.0\.0\.1"):
+        table.compact(ray=f"127.0.0.1:{free_port()}")
+
+
+def test_without_the_extra_the_error_says_what_to_install(new_table, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    monkeypatch.delitem(sys.modules, "icewright.workers.cluster", raising=False)
+    with pytest.raises(InvalidRequestError, match=r"pip install 'icewright\[ray\]'"):
+        new_table().table.compact(ray="auto")
