@@ -23,11 +23,13 @@ soak: .venv/installed-dev
 	ICEWRIGHT_SOAK_SECONDS=600 $(BIN)/pytest -s tests/interop/test_soak.py
 
 bench: .venv/installed-dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(INSTALL) --editable .
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 .venv/installed-dev: .venv/installed

@@ -1,6 +1,6 @@
 """Compaction of many small files, and of a table that takes upserts."""
 
-from benchmarks.engines import icewright, peer, spark, spark_name
+from benchmarks.engines import floor, icewright, peer, spark, spark_name
 from benchmarks.report import check
 from benchmarks.tables import fresh
 
@@ -34,6 +34,7 @@ def our_compaction(report, kind):
 def small(report):
     report.heading("Compact `small`: 10 million rows in 1,000 files")
     ours = our_compaction(report, "small")
+    report.ours("floor: copy the bytes", lambda: floor("copy", fresh("small")))
     theirs = spark_compaction(report, "small")
     peers = [
         report.theirs(name, f"{name}-compact", lambda n=name: _peer_compaction(n)) for name in ("zamboni", "repark")
@@ -57,6 +58,7 @@ def _peer_compaction(name):
 def cdc(report):
     report.heading("Compact `cdc`: 10 million rows, then 150 upsert commits")
     ours = our_compaction(report, "cdc")
+    report.ours("floor: decode and encode", lambda: floor("recode", fresh("cdc")))
     report.faster(ours, spark_compaction(report, "cdc"), "Spark", 12)
     report.target(f"{ours.facts['after']['delete_files']} delete files left", not ours.facts["after"]["delete_files"])
     report.within(ours, 1024)

@@ -37,6 +37,10 @@ def spark(*statements, settings=(), engine=SPARK_3):
     return measured
 
 
+def floor(job, table):
+    return measure(sys.executable, HERE / "floor.py", job, table)
+
+
 def peer(name, job, table):
     version, *packages = _PEERS[name]
 

@@ -1,10 +1,21 @@
 """Running one process and measuring it."""
 
+import json
 import os
 import subprocess
+import sys
 import tempfile
-import time
 from dataclasses import dataclass, field
+
+# A child's peak memory starts at its parent's, so the parent must be a small process.
+_LAUNCHER = """
+import json, os, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as figures:
+    json.dump([time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024], figures)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 @dataclass
@@ -17,17 +28,10 @@ class Measured:
 
 
 def measure(*command, env=None):
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        began = time.perf_counter()
-        environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "AWS_EC2_METADATA_DISABLED": "true"} | (env or {})
-        process = subprocess.Popen([str(part) for part in command], stdout=output, stderr=errors, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            raise RuntimeError(
-                f"{command[0]} exited with {process.returncode}:\n{output.read()}{errors.read()[-4000:]}"
-            )
-        return Measured(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, output.read())
+    environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "AWS_EC2_METADATA_DISABLED": "true"} | (env or {})
+    with tempfile.NamedTemporaryFile("r") as figures:
+        launch = [sys.executable, "-S", "-c", _LAUNCHER, figures.name, *map(str, command)]
+        done = subprocess.run(launch, capture_output=True, text=True, env=environment)
+        if done.returncode:
+            raise RuntimeError(f"{command[0]} exited with {done.returncode}:\n{done.stdout}{done.stderr[-4000:]}")
+        return Measured(*json.load(figures), done.stdout)

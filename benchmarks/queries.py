@@ -1,7 +1,7 @@
 """Merge-on-read queries."""
 
 from benchmarks.compaction import TOTALS, totals
-from benchmarks.engines import icewright, peer, spark
+from benchmarks.engines import floor, icewright, peer, spark
 from benchmarks.report import check
 from benchmarks.tables import fresh
 
@@ -18,6 +18,7 @@ def cdc(report):
     report.heading("SELECT count(*), sum(amount) on `cdc`")
     table = fresh("cdc")
     ours = report.ours("icewright", lambda: our_query(table))
+    report.ours("floor: decode two columns", lambda: floor("decode", table))
     theirs = spark_query(report)
     clickhouse = report.theirs("ClickHouse", "clickhouse-query", lambda: peer("clickhouse", "scan", table))
     check("our totals", [str(value) for value in ours.facts["rows"][0]], TOTALS["cdc"])

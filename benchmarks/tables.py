@@ -9,17 +9,24 @@ from devtools.java import SPARK_3
 
 
 def fresh(kind, scale=1):
+    """One of the tables of `Tables.java`."""
+
+    def build(location):
+        run(*SPARK_3.command("Tables", [Path(__file__).with_name("Tables.java")], "-Xmx4g"), kind, location, scale)
+
+    return restored(kind if scale == 1 else f"{kind}-x{scale}".replace(".", "_"), build)
+
+
+def restored(name, build):
     """An untouched copy of the table. Its metadata holds absolute paths, so every copy has the same location."""
-    name = kind if scale == 1 else f"{kind}-x{scale}"
     location = cache_root() / "bench" / "tables" / name
 
-    def build(directory):
+    def keep(directory):
         shutil.rmtree(location, ignore_errors=True)
-        command = SPARK_3.command("Tables", [Path(__file__).with_name("Tables.java")], "-Xmx4g")
-        run(*command, kind, location, scale)
+        build(location)
         shutil.copytree(location, directory, dirs_exist_ok=True)
 
-    pristine = cached(f"bench/pristine/{name}", build)
+    pristine = cached(f"bench/pristine/{name}", keep)
     shutil.rmtree(location, ignore_errors=True)
     shutil.copytree(pristine, location)
     # Otherwise the run that follows would pay for flushing this copy.

@@ -5,7 +5,7 @@ import shutil
 import duckdb
 
 from benchmarks.compaction import TOTALS, spark_compaction, totals
-from benchmarks.engines import icewright, peer, spark, spark_name
+from benchmarks.engines import floor, icewright, peer, spark, spark_name
 from benchmarks.queries import spark_query
 from benchmarks.report import check
 from benchmarks.synthetic import Synthetic
@@ -146,6 +146,7 @@ def expiry(report):
         report.ours("icewright", expire),
         report.ours("icewright --linear-history", lambda: expire("--linear-history")),
     )
+    report.ours("floor: read the manifests", lambda: floor("manifests", fresh("history")))
     report.faster(ours, theirs, "Spark", 10)
     report.faster(linear, theirs, "Spark with --linear-history", 20)
     if repark:

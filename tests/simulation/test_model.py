@@ -161,7 +161,7 @@ def test_the_table_always_holds_the_models_rows():
 
 
 BROKEN_RULES = {
-    "an equality delete hits rows of its own commit": (KeyIndex.deleted_after, "(at) > age", "(at) >= age"),
+    "an equality delete hits rows of its own commit": (KeyIndex.deleted_after, "(array), age)", "(array), age - 1)"),
     "a position delete misses rows of its own commit": (
         delete_scope.position_delete_applies,
         "age <= delete",

@@ -7,11 +7,13 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from enum import IntEnum
 from functools import lru_cache
+from itertools import chain, starmap
 from typing import Any
 
 from icewright.errors import DamagedTableError, InvalidRequestError
-from icewright.format.avro import DECODING_ERRORS, ContainerReader, RecordCodec, raw_schema
+from icewright.format.avro import DECODING_ERRORS, ContainerReader, raw_schema
 from icewright.format.entry_copying import EntryLayout
+from icewright.format.entry_reading import METRIC_MAPS, EntryReader
 from icewright.format.files import ColumnMetrics, Content, ContentFile
 from icewright.format.manifest_list import Manifest
 from icewright.format.manifest_schema import standard_name
@@ -19,11 +21,9 @@ from icewright.format.partitioning import Partition, PartitionSpec
 from icewright.format.types import DELETED_PATH, Primitive
 from icewright.format.values import Value
 
-METRIC_MAPS = ("column_sizes", "value_counts", "null_value_counts", "nan_value_counts", "lower_bounds", "upper_bounds")
-"""In the order of `ColumnMetrics`."""
-
 _CONTENTS = tuple(Content)
 _EMPTY: Mapping[int, ColumnMetrics] = {}
+_NO_VALUES: Mapping[int, Any] = {}
 
 
 class Status(IntEnum):
@@ -33,8 +33,8 @@ class Status(IntEnum):
 
 
 @lru_cache(maxsize=64)
-def _prepared(schema_json: bytes) -> tuple[RecordCodec, list[int | None]]:
-    """The codec for one writer's schema, and the field ids of its partition record."""
+def _prepared(schema_json: bytes, metric_ids: frozenset[int] | None) -> tuple[EntryReader, list[int | None]]:
+    """The reader for one writer's schema, and the field ids of its partition record."""
     schema = json.loads(schema_json)
     record = schema
     for name in ("data_file", "partition"):
@@ -43,7 +43,7 @@ def _prepared(schema_json: bytes) -> tuple[RecordCodec, list[int | None]]:
             record = next(branch for branch in record if branch != "null")
     partition_ids = [field.get("field-id") for field in record["fields"]]
     record["fields"] = [{"name": f"p{at}", "type": field["type"]} for at, field in enumerate(record["fields"])]
-    return RecordCodec(raw_schema(schema, standard_name)), partition_ids
+    return EntryReader(raw_schema(schema, standard_name), metric_ids), partition_ids
 
 
 def stored_spec_id(data: bytes, path: str) -> int:
@@ -78,11 +78,13 @@ def _entries(
     data: bytes, manifest: Manifest, spec: PartitionSpec, metric_ids: Set[int] | None, layout: EntryLayout
 ) -> Iterator[tuple[Status, ContentFile]]:
     container = ContainerReader(io.BytesIO(data))
-    codec, partition_ids = _prepared(container.schema_json)
+    # Which columns scope a delete shows only after its metrics.
+    read_ids = None if metric_ids is None or manifest.holds_deletes else frozenset(metric_ids)
+    reader, partition_ids = _prepared(container.schema_json, read_ids)
     partition_of = _partition_decoder(spec, partition_ids)
     statuses = tuple(Status)
     next_row_id = manifest.first_row_id
-    for entry, size in container.records(codec):
+    for entry, size in chain.from_iterable(starmap(reader.entries, container.blocks())):
         file = entry["data_file"]
         if not 0 <= entry["status"] <= 2 or not 0 <= (file.get("content") or 0) <= 2:
             raise ValueError("an entry has an unknown status or content")
@@ -105,9 +107,7 @@ def _entries(
 
         layout.note(size, file, first_row_id)
         equality_ids = tuple(file.get("equality_ids") or ()) if content == Content.EQUALITY_DELETES else ()
-        wanted = metric_ids
-        if content and wanted is not None:
-            wanted = set(equality_ids or (DELETED_PATH.id,))
+        only = (equality_ids or (DELETED_PATH.id,)) if content and metric_ids is not None else None
         snapshot_id = entry.get("snapshot_id")
         yield (
             status,
@@ -118,7 +118,7 @@ def _entries(
                 partition_of(file["partition"]),
                 file["record_count"],
                 file["file_size_in_bytes"],
-                _metrics(file, wanted) if wanted is None or wanted else _EMPTY,
+                _metrics(file, only) if read_ids is None or read_ids else _EMPTY,
                 sequence,
                 file_sequence,
                 manifest.snapshot_id if snapshot_id is None else snapshot_id,
@@ -133,16 +133,14 @@ def _entries(
         )
 
 
-def _metrics(file: dict[str, Any], wanted: Set[int] | None) -> Mapping[int, ColumnMetrics]:
-    columns: dict[int, list[Any]] = {}
-    for at, name in enumerate(METRIC_MAPS):
-        for pair in file.get(name) or ():
-            key = pair["key"]
-            if wanted is None or key in wanted:
-                if key not in columns:
-                    columns[key] = [None] * len(METRIC_MAPS)
-                columns[key][at] = pair["value"]
-    return {key: ColumnMetrics._make(values) for key, values in columns.items()}
+def _metrics(file: dict[str, Any], only: Iterable[int] | None) -> Mapping[int, ColumnMetrics]:
+    maps = [file.get(name, _NO_VALUES) for name in METRIC_MAPS]
+    keys = set().union(*maps)
+    found = {
+        key: ColumnMetrics._make([values.get(key) for values in maps])
+        for key in sorted(keys if only is None else keys.intersection(only))
+    }
+    return found or _EMPTY
 
 
 def _partition_decoder(spec: PartitionSpec, stored_ids: list[int | None]) -> Callable[[Any], Partition]:
@@ -158,7 +156,7 @@ def _partition_decoder(spec: PartitionSpec, stored_ids: list[int | None]) -> Cal
     has_floats = any(type_.is_float for type_ in types)
 
     def decode(record: Any) -> Partition:
-        stored = tuple([record[name] for name in names])
+        stored = tuple([record.get(name) for name in names])
         key = repr(stored) if has_floats else stored  # As numbers, -0.0 and 0.0 would share an entry.
         if key not in seen:
             seen[key] = Partition(spec.id, tuple(map(_partition_value, types, stored)))

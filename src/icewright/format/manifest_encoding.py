@@ -7,8 +7,9 @@ from typing import Any
 
 from icewright.format.avro import ContainerWriter, RecordCodec, encode_long, raw_schema
 from icewright.format.entry_copying import optional_long
+from icewright.format.entry_reading import METRIC_MAPS
 from icewright.format.files import ContentFile
-from icewright.format.manifest_decoding import METRIC_MAPS, Status
+from icewright.format.manifest_decoding import Status
 from icewright.format.manifest_list import Counts, Manifest, PartitionSummary
 from icewright.format.manifest_schema import entry_schema, fixed_width
 from icewright.format.metadata import TableMetadata

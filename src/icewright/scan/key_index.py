@@ -6,49 +6,75 @@ from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
 
-BYTES_PER_KEY = 80
+BYTES_PER_KEY = 100
 """At the peak, while the index is built."""
 _SLOTS_PER_KEY = 16
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class KeyIndex:
-    """A table of flags rules out most keys in one step, and a binary search settles the rest."""
-
     def __init__(self, deleted: pa.Array, ages: Integers) -> None:
-        """`deleted` is not empty, and `ages` has the sequence number of each of its keys."""
-        keys, self._latest_null = _integers(deleted), -1
+        """`ages` has the sequence number of each key that is `deleted`."""
+        self._latest_null = -1
         if deleted.null_count:
             is_null = deleted.is_null().to_numpy(zero_copy_only=False)
             self._latest_null = int(ages[is_null].max())
-            ages = np.where(is_null, -1, ages)
-        order = np.argsort(keys)
-        keys = keys[order]
-        starts = np.flatnonzero(np.concatenate(([True], keys[1:] != keys[:-1])))
-        self._keys, self._latest = keys[starts], np.maximum.reduceat(ages[order], starts)
-        self._bits = (len(self._keys) * _SLOTS_PER_KEY).bit_length()
-        # Dense keys need no scattering, and rising ones then find their flags side by side in the cache.
-        self._is_dense = (int(self._keys[-1]) - int(self._keys[0])).bit_length() <= self._bits + 4
-        self._flags = np.zeros(1 << self._bits, np.bool_)
-        self._flags[self._slots(self._keys)] = True
-
-    def _slots(self, keys: Integers) -> Integers:
-        if self._is_dense:
-            return keys & ((1 << self._bits) - 1)
-        return ((keys.view(np.uint64) * _SCATTER) >> np.uint64(64 - self._bits)).view(np.int64)
+            deleted, ages = deleted.drop_null(), ages[~is_null]
+        keys = _integers(deleted)
+        is_dense = len(keys) and int(keys.max()) - int(keys.min()) < _SLOTS_PER_KEY * len(keys)
+        self._keys = (_DenseKeys if is_dense else _SparseKeys)(keys, ages) if len(keys) else None
 
     def deleted_after(self, array: pa.Array, age: int) -> Integers:
         """The places of those keys that a delete later than `age` names. Null equals null."""
-        keys = _integers(array)
-        suspects = np.flatnonzero(self._flags.take(self._slots(keys)))
-        wanted = keys.take(suspects)
-        at = np.minimum(np.searchsorted(self._keys, wanted), len(self._keys) - 1)
-        found: Integers = suspects[(self._keys.take(at) == wanted) & (self._latest.take(at) > age)]
+        found = self._keys.deleted_after(_integers(array), age) if self._keys else np.empty(0, np.int64)
         if not array.null_count:
             return found
         is_null = array.is_null().to_numpy(zero_copy_only=False)
         found = found[~is_null[found]]
         return np.concatenate((found, np.flatnonzero(is_null))) if self._latest_null > age else found
+
+
+class _DenseKeys:
+    """A slot for every key from the lowest to the highest, which holds the rank of its latest delete, or 0."""
+
+    def __init__(self, keys: Integers, ages: Integers) -> None:
+        # Keys come file by file, so the distinct ages are among those at which the age changes.
+        starts = np.flatnonzero(np.diff(ages, prepend=-1))
+        self._ages, self._lowest = np.unique(ages[starts]), keys.min()
+        ranks = (np.searchsorted(self._ages, ages[starts]) + 1).astype(np.min_scalar_type(len(self._ages)))
+        self._ranks = np.zeros(keys.max() - self._lowest + 3, ranks.dtype)
+        np.maximum.at(self._ranks, self._slots(keys), np.repeat(ranks, np.diff(starts, append=len(ages))))
+
+    def _slots(self, keys: Integers) -> Integers:
+        """A key outside the range gets a slot at or beyond either end, where the rank is 0, even if it wraps around."""
+        return np.asarray(keys - self._lowest + 1)
+
+    def deleted_after(self, keys: Integers, age: int) -> Integers:
+        earlier = int(np.searchsorted(self._ages, age, side="right"))
+        return np.flatnonzero(self._ranks.take(self._slots(keys), mode="clip") > earlier)
+
+
+class _SparseKeys:
+    """A table of flags rules out most keys in one step, and a binary search settles the rest."""
+
+    def __init__(self, keys: Integers, ages: Integers) -> None:
+        order = np.argsort(keys)
+        keys = keys[order]
+        starts = np.flatnonzero(np.concatenate(([True], keys[1:] != keys[:-1])))
+        self._keys, self._latest = keys[starts], np.maximum.reduceat(ages[order], starts)
+        self._bits = (len(self._keys) * _SLOTS_PER_KEY).bit_length()
+        self._flags = np.zeros(1 << self._bits, np.bool_)
+        self._flags[self._slots(self._keys)] = True
+
+    def _slots(self, keys: Integers) -> Integers:
+        return ((keys.view(np.uint64) * _SCATTER) >> np.uint64(64 - self._bits)).view(np.int64)
+
+    def deleted_after(self, keys: Integers, age: int) -> Integers:
+        suspects = np.flatnonzero(self._flags.take(self._slots(keys)))
+        wanted = keys.take(suspects)
+        at = np.minimum(np.searchsorted(self._keys, wanted), len(self._keys) - 1)
+        found: Integers = suspects[(self._keys.take(at) == wanted) & (self._latest.take(at) > age)]
+        return found
 
 
 def _integers(array: pa.Array) -> Integers:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from icewright.format.arrow import arrow_type
+from icewright.format.entry_reading import METRIC_MAPS
 from icewright.format.files import Content, ContentFile
-from icewright.format.manifest_decoding import METRIC_MAPS, Status
+from icewright.format.manifest_decoding import Status
 from icewright.format.metadata import MAIN, Snapshot, TableMetadata
 from icewright.format.partitioning import Partition, PartitionField
 from icewright.format.values import to_decimal

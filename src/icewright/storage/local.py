@@ -21,6 +21,8 @@ def local_path(path: str) -> str:
     uri = Uri.of(path)
     if uri.scheme not in LOCAL_SCHEMES:
         raise InvalidRequestError(f"Storage of the kind '{uri.scheme}' is not supported: {path}")
+    if "\0" in path:
+        raise InvalidRequestError(f"A path cannot hold a null character: {path!r}")
     return uri.path if uri.authority in ("", "localhost") else uri.authority + uri.path
 
 

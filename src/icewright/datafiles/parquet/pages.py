@@ -4,11 +4,12 @@ A column chunk is only a sequence of pages, each with its own header, levels and
 are one valid chunk, as long as none but the first has a dictionary.
 """
 
-import zlib
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
+
+from zlib_ng import zlib_ng
 
 from icewright.datafiles.parquet.schema import Leaf
 from icewright.datafiles.parquet.structs import (
@@ -89,7 +90,7 @@ def read_run(read: ReadRange, chunk: ColumnChunk, leaf: Leaf, rows: int) -> Page
         end = at + header_size + header.compressed_size
         if header.compressed_size < 0 or end > len(data):
             raise ValueError("a page runs past the end of its column chunk")
-        if header.crc is not None and zlib.crc32(data[at + header_size : end]) != header.crc & 0xFFFFFFFF:
+        if header.crc is not None and zlib_ng.crc32(data[at + header_size : end]) != header.crc & 0xFFFFFFFF:
             raise ValueError("a page does not match its checksum")
         if header.type == PageType.DATA and header.data:
             run.pages.append(Page(end - at, header.data.num_values))
