@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test quick lint bench soak
+.PHONY: demo test quick lint bench soak lowest
 
 demo: .venv/installed
 	$(BIN)/icewright demo
@@ -18,6 +18,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lowest: .venv/installed-dev
+	$(BIN)/python -m devtools.installs $(ARGS)
 
 soak: .venv/installed-dev
 	ICEWRIGHT_SOAK_SECONDS=600 $(BIN)/pytest -s tests/interop/test_soak.py

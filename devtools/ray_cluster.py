@@ -1,6 +1,7 @@
 """A Ray cluster on loopback: a head that runs no tasks, and worker nodes that can be killed."""
 
 import os
+import secrets
 import signal
 import sys
 import time
@@ -13,6 +14,7 @@ from devtools.servers import LOOPBACK, free_port
 
 # With clusters "disabled", Ray binds to loopback and does not look for an outward address.
 ENVIRONMENT = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+ENVIRONMENT |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 _START_SECONDS = 120
 
 

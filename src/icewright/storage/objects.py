@@ -22,6 +22,8 @@ from icewright.storage.upload import PART_BYTES, Upload
 
 _REQUESTS_AT_ONCE, _PARTS_AT_ONCE = 32, 6
 _REFUSED_CREDENTIALS = re.compile(r"ExpiredToken|InvalidToken|TokenRefreshRequired|40[13] (Unauthorized|Forbidden)")
+_CONNECTION_LOST = "error sending request"
+"""A server may close an idle connection. The client then resends no delete and no conditional put, but we may."""
 _BEYOND_THE_END = re.compile(r"416 |InvalidRange")
 _FAILURES = (exceptions.BaseError, OSError, ValueError)
 
@@ -59,7 +61,8 @@ class ObjectStorage:
             try:
                 return send(self._client(uri, prefix, properties), uri.path.strip("/"))
             except _FAILURES as error:
-                if not (resends and _REFUSED_CREDENTIALS.search(str(error)) and self.access.renew(prefix, properties)):
+                is_stale = _REFUSED_CREDENTIALS.search(str(error)) and self.access.renew(prefix, properties)
+                if not (resends and (is_stale or _CONNECTION_LOST in str(error))):
                     raise _failure(action, path, error) from None
                 resends = False
 

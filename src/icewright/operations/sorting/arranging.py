@@ -11,14 +11,13 @@ from icewright.datafiles.fanout import Arrange
 from icewright.format.files import ContentFile
 from icewright.format.types import Struct, schema_of_paths
 from icewright.operations.sorting.external import Sorter
-from icewright.operations.sorting.keys import ZCurve, linear_keys, values_of
+from icewright.operations.sorting.keys import ZCurve, linear_keys, rankable_values_of
 from icewright.operations.sorting.order import Order
 from icewright.scan.batches import map_batches
 from icewright.scan.reading import Reading
 from icewright.scan.resolve import DeadRows
 
 _SAMPLED_ROWS = 1 << 16
-_SAMPLED_PREFIX_BYTES = 256
 
 
 def arrangement(
@@ -40,12 +39,7 @@ def _samples(reading: Reading, order: Order, files: Sequence[ContentFile], dead:
         # A fixed stride could fall in step with a pattern in the data.
         count = -(-batch.num_rows * min(_SAMPLED_ROWS, rows) // rows)
         chosen = batch.take(np.random.default_rng(0).choice(batch.num_rows, count, replace=False))
-        return [_shortened(values_of(field, chosen, columns)) for field in order.fields]
+        return [rankable_values_of(field, chosen, columns) for field in order.fields]
 
     parts = map_batches(reading, files, columns, dead, sample)
     return [pa.concat_arrays(arrays) for arrays in zip(*parts, strict=True)]
-
-
-def _shortened(values: pa.Array) -> pa.Array:
-    is_bytes = values.type == pa.binary()
-    return pc.binary_slice(values, 0, _SAMPLED_PREFIX_BYTES) if is_bytes else values

@@ -13,6 +13,7 @@ from icewright.format.types import Struct
 from icewright.operations.sorting.order import SortField
 
 _BITS = 63
+_RANKED_BYTES = 256
 _MOST_RANK_BITS = 12
 
 
@@ -40,6 +41,14 @@ def values_of(field: SortField, batch: pa.RecordBatch, schema: Struct) -> pa.Arr
     return _comparable(field.transform.apply(field.type, column_at(batch, schema, field.path)))
 
 
+def rankable_values_of(field: SortField, batch: pa.RecordBatch, schema: Struct) -> pa.Array:
+    """In the same order, though values that lie very close may become equal."""
+    values = values_of(field, batch, schema)
+    if pa.types.is_decimal(values.type):
+        return values.cast(pa.float64())
+    return pc.binary_slice(values, 0, _RANKED_BYTES) if values.type == pa.binary() else values
+
+
 def linear_keys(fields: Sequence[SortField], schema: Struct, batch: pa.RecordBatch) -> list[Key]:
     keys = []
     for field in fields:
@@ -58,7 +67,7 @@ class ZCurve:
     """Interleaves ranks rather than values, so a skewed or narrow column gets as many bits as any other."""
 
     def __init__(self, fields: Sequence[SortField], schema: Struct, samples: Iterable[pa.Array]) -> None:
-        """`samples` holds an even sample of the `values_of` each field."""
+        """`samples` holds an even sample of the `rankable_values_of` each field."""
         self._fields, self._schema = fields, schema
         self._bits = min(_BITS // len(fields), _MOST_RANK_BITS)
         self._steps: list[tuple[pa.Array, NDArray[np.int64]]] = []
@@ -80,7 +89,7 @@ class ZCurve:
     def keys(self, batch: pa.RecordBatch) -> list[Key]:
         position = np.zeros(batch.num_rows, np.int64)
         for field, (steps, bits) in zip(self._fields, self._steps, strict=True):
-            places = pc.search_sorted(steps, values_of(field, batch, self._schema), side="right")
+            places = pc.search_sorted(steps, rankable_values_of(field, batch, self._schema), side="right")
             position |= bits[places.fill_null(0).to_numpy()]
         return [Key(pa.array(position))]
 
