@@ -16,6 +16,17 @@ from devtools.servers import LOOPBACK, free_port
 ENVIRONMENT = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 ENVIRONMENT |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 _START_SECONDS = 120
+# `ray start` adds no node to a cluster that is bound to loopback, so a worker starts as in `ray.cluster_utils`.
+_WORKER = """
+import signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+ports = dict.fromkeys(("node_manager_port", "min_worker_port", "max_worker_port"), 0)
+ports["dashboard_agent_listen_port"] = None
+Node(RayParams(gcs_address=sys.argv[1], num_cpus=1, object_store_memory=200_000_000, **ports))
+print("Ray runtime started")
+signal.pause()
+"""
 
 
 class RayCluster:
@@ -25,18 +36,19 @@ class RayCluster:
         # Without this file the head asks the metadata addresses of three clouds where it runs, statistics or not.
         (self.directory / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
         port = self.address.partition(":")[2]
-        self._start("--head", f"--port={port}", "--num-cpus=0", "--include-dashboard=false", f"--temp-dir={directory}")
+        flags = (f"--port={port}", "--num-cpus=0", "--include-dashboard=false", f"--temp-dir={directory}")
+        start = (Path(sys.executable).with_name("ray"), "start", "--head", "--block", "--disable-usage-stats")
+        self._start(*start, f"--node-ip-address={LOOPBACK}", "--object-store-memory=100000000", *flags)
 
     def add_worker(self):
-        return self._start(f"--address={self.address}", "--num-cpus=1")
+        return self._start(sys.executable, "-c", _WORKER, self.address)
 
-    def _start(self, *flags):
+    def _start(self, *command):
         log = self.directory / f"node-{free_port()}.log"
-        command = [Path(sys.executable).with_name("ray"), "start", "--block", f"--node-ip-address={LOOPBACK}", *flags]
         quick = {"RAY_health_check_period_ms": "1000", "RAY_health_check_initial_delay_ms": "1000"}
         with log.open("w") as output:
             node = Popen(
-                [*command, "--object-store-memory=200000000", "--disable-usage-stats"],
+                command,
                 env=os.environ | ENVIRONMENT | quick | {"HOME": str(self.directory), "PYTHONUNBUFFERED": "1"},
                 stdin=DEVNULL,
                 stdout=output,

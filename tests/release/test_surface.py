@@ -9,12 +9,12 @@ import typing
 from pathlib import Path
 
 import typer
+from icewright.operations.health.inspection import Inspection
+from icewright.operations.maintain.result import MaintainResult
 
 import icewright
 from icewright import table
 from icewright.cli.main import app
-from icewright.operations.health.inspection import Inspection
-from icewright.operations.maintain.result import MaintainResult
 from icewright.operations.scanning import Scan
 from icewright.statements.procedures import PROCEDURES
 from icewright.statements.result import SqlResult
@@ -28,7 +28,9 @@ def parameters(function):
             yield from (f"{name}=" for name in typing.get_args(parameter.annotation)[0].__annotations__)
         elif parameter.name != "self":
             default = "" if parameter.default is parameter.empty else repr(parameter.default)
-            yield f"{parameter.name}={default}" if default or parameter.kind == parameter.KEYWORD_ONLY else parameter.name
+            yield (
+                f"{parameter.name}={default}" if default or parameter.kind == parameter.KEYWORD_ONLY else parameter.name
+            )
 
 
 def keys(annotation, seen=()):
@@ -70,7 +72,11 @@ def test_the_public_surface_is_the_recorded_one():
 
 def test_the_shell_completes_commands_and_flags():
     def completed(*words):
-        asked = {"_ICEWRIGHT_COMPLETE": "complete_bash", "COMP_WORDS": " ".join(words), "COMP_CWORD": str(len(words) - 1)}
+        asked = {
+            "_ICEWRIGHT_COMPLETE": "complete_bash",
+            "COMP_WORDS": " ".join(words),
+            "COMP_CWORD": str(len(words) - 1),
+        }
         program = Path(sys.executable).with_name("icewright")
         return subprocess.run([program], env=os.environ | asked, capture_output=True, text=True).stdout.split()
 

@@ -7,7 +7,7 @@ import typer
 import icewright
 from icewright.cli import describe
 from icewright.cli import options as flags
-from icewright.cli.output import report, run_options
+from icewright.cli.output import others_on_stderr, report, run_options
 from icewright.errors import InvalidRequestError
 
 commands = typer.Typer()
@@ -46,7 +46,7 @@ def compact(
     """Merge small files and apply their deletes."""
     if no_sort and (sort is not None or zorder is not None):
         raise InvalidRequestError("--no-sort cannot go with --sort or --zorder")
-    with run_options(threads, memory_limit, temp_dir) as run:
+    with run_options(threads, memory_limit, temp_dir) as run, others_on_stderr():
         result = icewright.open_table(table, catalog=catalog).compact(
             target_file_size=target_file_size,
             where=where,
@@ -103,7 +103,7 @@ def convert_equality_deletes(
     debug: flags.Debug = False,
 ) -> None:
     """Turn equality deletes into positions or vectors."""
-    with run_options(threads, memory_limit, temp_dir) as run:
+    with run_options(threads, memory_limit, temp_dir) as run, others_on_stderr():
         result = icewright.open_table(table, catalog=catalog).convert_equality_deletes(
             where=where, on_duplicates=on_duplicates, branch=branch, dry_run=dry_run, ray=ray, **run
         )

@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, TypeVar
 from unicodedata import east_asian_width
@@ -33,6 +33,11 @@ def report(result: Result, as_json: bool, describe: Callable[[Result], Iterable[
         say_json(result)
     else:
         say(*describe(result))
+
+
+def others_on_stderr() -> AbstractContextManager[object]:
+    """Ray prints its warnings, such as that of a lost node, where only our result belongs."""
+    return redirect_stdout(sys.stderr)
 
 
 def printable(text: str) -> str:

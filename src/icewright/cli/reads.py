@@ -9,7 +9,7 @@ import typer
 import icewright
 from icewright.cli import describe
 from icewright.cli import options as flags
-from icewright.cli.output import report, run_options
+from icewright.cli.output import others_on_stderr, report, run_options
 from icewright.cli.safety import confirm
 
 commands = typer.Typer()
@@ -120,7 +120,7 @@ def fingerprint(
     debug: flags.Debug = False,
 ) -> None:
     """Count the live rows and compute their checksum."""
-    with run_options(threads, memory_limit, temp_dir) as run:
+    with run_options(threads, memory_limit, temp_dir) as run, others_on_stderr():
         opened = icewright.open_table(table, catalog=catalog)
         result = opened.fingerprint(snapshot=snapshot, against_parent=against_parent, ray=ray, **run)
     report(result, as_json, describe.fingerprint)

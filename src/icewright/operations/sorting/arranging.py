@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from icewright.datafiles.fanout import Arrange
 from icewright.format.files import ContentFile
