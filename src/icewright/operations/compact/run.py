@@ -1,7 +1,7 @@
 """A compaction from start to finish: plan, rewrite the groups, commit them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -44,7 +44,8 @@ class _Tally:
     failed_files: int = 0
 
 
-def compact(context: Context, request: CompactRequest) -> CompactResult:
+def compact(context: Context, request: CompactRequest, only: Container[str] | None = None) -> CompactResult:
+    """`only` holds the paths of the data files that may be rewritten."""
     metadata = context.load(to_change=not request.dry_run)
     settings = Settings.parse(request, metadata)
     spec = FileSpec(metadata, metadata.rewrite_schema, settings.sizing.sizes)
@@ -52,11 +53,12 @@ def compact(context: Context, request: CompactRequest) -> CompactResult:
     predicate = file_predicate(context, metadata, request.where)
     state = context.state(metadata, request.branch, compared_ids(predicate) | spliced_metric_ids(metadata.schema))
     if (guarded := guard(context, state, request.on_duplicates, request.dry_run)) is None:
-        return compact(context, request)
+        return compact(context, request, only)
     state, skipped = guarded
     files = [
         file for file in filter(Pruner(metadata, predicate).may_match, state.files.data) if file.identity not in skipped
     ]
+    files = files if only is None else [file for file in files if file.path in only]
     chosen = plan(context, state, files, settings)
     for spec_id in {file.partition.spec_id for group in chosen.groups for file in group.files}:
         metadata.specs[spec_id].require_writable()

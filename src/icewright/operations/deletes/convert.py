@@ -1,10 +1,12 @@
 """Equality deletes replaced by the positions of the rows that they match."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 from icewright.commit.change import Change
 from icewright.format.delete_scope import attach
 from icewright.format.files import Content, ContentFile
+from icewright.format.partitioning import Partition
 from icewright.format.predicates import compared_ids
 from icewright.format.pruning import Pruner
 from icewright.operations.conflicts import keep_their_vectors
@@ -30,13 +32,19 @@ class ConvertResult:
 
 
 def convert_equality_deletes(
-    context: Context, where: str | None, branch: str, on_duplicates: str, dry_run: bool
+    context: Context,
+    where: str | None,
+    branch: str,
+    on_duplicates: str,
+    dry_run: bool,
+    only: Container[Partition] | None = None,
 ) -> ConvertResult:
+    """`only` holds the partitions whose data files may be read."""
     metadata = context.load(to_change=not dry_run)
     predicate = file_predicate(context, metadata, where)
     state = context.state(metadata, branch, compared_ids(predicate))
     if (guarded := guard(context, state, on_duplicates, dry_run)) is None:
-        return convert_equality_deletes(context, where, branch, on_duplicates, dry_run)
+        return convert_equality_deletes(context, where, branch, on_duplicates, dry_run, only)
     state, skipped = guarded
     data, deletes, pruner = state.files.data, state.files.deletes, Pruner(metadata, predicate)
 
@@ -44,6 +52,7 @@ def convert_equality_deletes(
     positional = [delete for delete in deletes if delete.content != Content.EQUALITY_DELETES]
     entangled = attach(metadata, data, (delete for delete in positional if delete.identity in skipped)).counts
     excluded = [file for file in data if file.identity in skipped or file in entangled or not pruner.may_match(file)]
+    excluded += [] if only is None else [file for file in data if file.partition not in only]
     staying = attach(metadata, excluded, equality).deletes
     converted = [
         delete
