@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from icewright.catalogs.base import TableHandle
 from icewright.catalogs.locate import locate
+from icewright.config import ConfigFile
 from icewright.format.metadata import MAIN, TableMetadata
 from icewright.operations.check.problems import CheckResult
 from icewright.operations.check.run import check
@@ -33,6 +34,8 @@ from icewright.runtime.resources import Resources
 if TYPE_CHECKING:
     from pyiceberg.table import Table as PyIcebergTable
 
+    from icewright.operations.health.inspection import Inspection
+    from icewright.operations.maintain.result import MaintainResult
     from icewright.operations.rows.statement import RowChange
     from icewright.operations.scanning import Scan
     from icewright.query.names import Names
@@ -64,8 +67,8 @@ UPSERT = "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
 class Table:
     """An Iceberg table, as `open_table` gives it. Every method works on the table as it is at that moment."""
 
-    def __init__(self, handle: TableHandle, environment: Environment) -> None:
-        self._handle, self._environment = handle, environment
+    def __init__(self, handle: TableHandle, environment: Environment, catalog: str | None = None) -> None:
+        self._handle, self._environment, self._catalog = handle, environment, catalog
 
     def __repr__(self) -> str:
         return f"<icewright.Table {self.name}>"
@@ -73,6 +76,35 @@ class Table:
     @property
     def name(self) -> str:
         return self._handle.name
+
+    def inspect(
+        self, *, html: str | os.PathLike[str] | None = None, config: str | os.PathLike[str] | None = None
+    ) -> "Inspection":
+        """What ails the table and what would cure it, from metadata alone. `html` is a file to write the report to."""
+        from icewright.operations.health.inspection import inspect
+
+        with self._running() as context:
+            report = inspect(context, ConfigFile.read(config), self._catalog)
+        if html is not None:
+            from icewright.pages.render import write_report
+
+            write_report(report, html)
+        return report
+
+    def maintain(
+        self,
+        *,
+        max_bytes: int | str | None = None,
+        max_time: str | timedelta | None = None,
+        config: str | os.PathLike[str] | None = None,
+        dry_run: bool = False,
+        **run: Unpack[RunOptions],
+    ) -> "MaintainResult":
+        """Run the cheapest steps that make the table healthy. Files are erased only where its policy says so."""
+        from icewright.operations.maintain.run import MaintainRequest, Upkeep
+
+        request = MaintainRequest.of(config, max_bytes, max_time, dry_run, self._environment)
+        return Upkeep(self.name, lambda: self._running(**run), self._environment, request).run()
 
     def compact(
         self,
@@ -330,7 +362,7 @@ class Table:
 def open_table(table: "str | os.PathLike[str] | PyIcebergTable", *, catalog: str | None = None) -> Table:
     """A table by its name in a catalog, by its directory or metadata file, or from PyIceberg's object for it."""
     environment = Environment()
-    return Table(locate(table, catalog, environment), environment)
+    return Table(locate(table, catalog, environment), environment, catalog)
 
 
 def handle_of(table: Any, catalog: str | None) -> TableHandle:

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from icewright.cli import describe
+from icewright.cli import describe, upkeep
 from icewright.cli import options as flags
 from icewright.cli.output import aligned, run_options, say, say_json
-from icewright.errors import DamagedTableError
+from icewright.errors import DamagedTableError, InvalidRequestError
 from icewright.times import format_duration
 
 if TYPE_CHECKING:
@@ -29,10 +29,20 @@ def demo(
     directory: Annotated[
         str | None, typer.Argument(metavar="[DIR]", help="A new directory to keep the table in. Default: none is kept.")
     ] = None,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Instead, run the service on tables that a writer keeps changing.")
+    ] = False,
+    host: upkeep.Host = None,
+    port: upkeep.Port = None,
     as_json: flags.Json = False,
     debug: flags.Debug = False,
 ) -> None:
     """Build a CDC table, compact it, and show the difference."""
+    if serve:
+        _serve(directory, host, port, as_json)
+        return
+    if host is not None or port is not None:
+        raise InvalidRequestError("--host and --port go with --serve")
     with ExitStack() as stack:
         sys.stderr.write(f"Writing {_LOADS * _ROWS_PER_LOAD:,} orders, then {_UPSERTS} upsert commits ...\n")
         table = _build(directory or stack.enter_context(tempfile.TemporaryDirectory(prefix="icewright-demo-")))
@@ -63,6 +73,21 @@ def demo(
         )
     else:
         say("To keep the table and try other commands on it: icewright demo DIR")
+        say("To watch the service keep tables healthy: icewright demo --serve")
+
+
+def _serve(directory: str | None, host: str | None, port: int | None, as_json: bool) -> None:
+    upkeep.require_service()
+    from icewright.service.demo import serving_demo
+
+    with ExitStack() as stack:
+        directory = directory or stack.enter_context(tempfile.TemporaryDirectory(prefix="icewright-demo-"))
+        url = stack.enter_context(serving_demo(directory, host, port))
+        if as_json:
+            say_json({"url": url})
+        else:
+            say(f"A writer keeps changing four tables, and the service keeps up. Open {url}", "Ctrl-C stops both.")
+        upkeep.until_interrupted()
 
 
 def _build(directory: str) -> "Table":

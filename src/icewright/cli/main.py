@@ -15,7 +15,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from icewright.cli import demo, maintenance, reads, safety
+from icewright.cli import demo, maintenance, reads, safety, upkeep
 from icewright.errors import IcewrightError, InvalidRequestError
 from icewright.units import MIB
 from icewright.version import VERSION
@@ -30,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for commands in (demo.commands, maintenance.commands, safety.commands, reads.commands):
+for commands in (demo.commands, upkeep.commands, maintenance.commands, safety.commands, reads.commands):
     app.add_typer(commands)
 
 

@@ -1,6 +1,7 @@
 """A table of orders that takes upserts as a CDC pipeline would write them, in a SQLite catalog."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -57,9 +58,29 @@ class DemoCatalog:
             theirs.create_namespace(NAMESPACE)
         self.catalog = SqlCatalog(CATALOG, create_engine(address, poolclass=NullPool), {}, environment)
 
-    def create_orders(self, name: str) -> TableHandle:
-        document = table_document(self._environment, f"{self._root}/{NAMESPACE}/{name}", ORDERS, identifier=["id"])
+    def create_orders(
+        self, name: str, partition_by: Sequence[tuple[str, str]] = (), properties: Mapping[str, str] | None = None
+    ) -> TableHandle:
+        location = f"{self._root}/{NAMESPACE}/{name}"
+        document = table_document(
+            self._environment, location, ORDERS, identifier=["id"], partition_by=partition_by, properties=properties
+        )
         return self.catalog.create(f"{NAMESPACE}.{name}", document)
+
+
+def commit_rows(context: Context, rows: pa.Table, *, replace_keys: bool) -> None:
+    """The first column is the key."""
+    metadata = context.load(to_change=True)
+    sizes, key = FileSizes.around(target_file_size(metadata)), metadata.schema.fields[0]
+    with context.drafts() as drafts:
+        to = context.destination(FileSpec(metadata, metadata.schema, sizes), drafts)
+        added = write_partitioned(to, metadata.spec, rows.to_batches())
+        if replace_keys:
+            to = context.destination(FileSpec(metadata, Struct((key,)), sizes, Content.EQUALITY_DELETES), drafts)
+            deletes = write_partitioned(to, metadata.spec, rows.select([key.name]).to_batches())
+            added += [replace(file, equality_ids=(key.id,)) for file in deletes]
+        operation = "overwrite" if replace_keys else "append"
+        context.commit(Change(operation, context.state(metadata, MAIN), added, is_blind=True), drafts)
 
 
 class OrderWriter:
@@ -70,26 +91,12 @@ class OrderWriter:
         self._orders = 0
 
     def load(self, rows: int) -> None:
-        self._commit(self._rows(np.arange(self._orders, self._orders + rows)), replace_keys=False)
+        commit_rows(self._context, self._rows(np.arange(self._orders, self._orders + rows)), replace_keys=False)
         self._orders += rows
 
     def upsert(self) -> None:
         ids = np.unique(self._random.integers(0, self._orders, _KEYS_PER_UPSERT))
-        self._commit(self._rows(ids), replace_keys=True)
-
-    def _commit(self, rows: pa.Table, *, replace_keys: bool) -> None:
-        context = self._context
-        metadata = context.load(to_change=True)
-        sizes, key = FileSizes.around(target_file_size(metadata)), ORDERS.fields[0]
-        with context.drafts() as drafts:
-            to = context.destination(FileSpec(metadata, ORDERS, sizes), drafts)
-            added = write_partitioned(to, metadata.spec, rows.to_batches())
-            if replace_keys:
-                to = context.destination(FileSpec(metadata, Struct((key,)), sizes, Content.EQUALITY_DELETES), drafts)
-                deletes = write_partitioned(to, metadata.spec, rows.select([key.name]).to_batches())
-                added += [replace(file, equality_ids=(key.id,)) for file in deletes]
-            operation = "overwrite" if replace_keys else "append"
-            context.commit(Change(operation, context.state(metadata, MAIN), added, is_blind=True), drafts)
+        commit_rows(self._context, self._rows(ids), replace_keys=True)
 
     def _rows(self, ids: NDArray[np.int64]) -> pa.Table:
         schema, random, count = arrow_schema(ORDERS), self._random, len(ids)

@@ -1,0 +1,1 @@
+"""Continuous upkeep: the scheduler, its history, metrics and dashboard."""

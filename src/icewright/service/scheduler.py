@@ -1,0 +1,194 @@
+"""One thread watches the tables and another maintains them, so a long run does not blind the service."""
+
+import logging
+import threading
+from dataclasses import asdict, replace
+from functools import cache
+
+from icewright.errors import IcewrightError
+from icewright.format.metadata import MAIN
+from icewright.operations.health.findings import Naming
+from icewright.operations.health.inspection import quick_inspection
+from icewright.operations.health.needs import Needs
+from icewright.operations.health.survey import Survey
+from icewright.operations.maintain.budget import Budget
+from icewright.operations.maintain.many import Crew, Selection
+from icewright.operations.maintain.result import Failure, MaintainResult
+from icewright.operations.maintain.run import MaintainRequest
+from icewright.pages import plots
+from icewright.service import logs
+from icewright.service.history import History
+from icewright.service.metrics import Metrics
+from icewright.service.settings import Settings
+from icewright.service.watched import HEALTHS, Watched
+
+_LONGEST_BACKOFF_MS = 3_600_000
+_LONGEST_NAP_SECONDS = 0.25
+
+
+class Scheduler:
+    def __init__(self, settings: Settings, selection: Selection, crew: Crew, history: History) -> None:
+        self._settings, self._selection, self._crew, self._history = settings, selection, crew, history
+        self.now_ms = crew.environment.now_ms
+        self.stop = threading.Event()
+        self.search_error: str | None = None
+        self.metrics = Metrics(self.tables)
+        self._tables: dict[str, Watched] = {}
+        self._search_at_ms = 0
+        self._lock = threading.Lock()
+
+    def tables(self) -> list[Watched]:
+        """Copies, the neediest first."""
+        with self._lock:
+            copies = [replace(table) for table in self._tables.values()]
+        return sorted(copies, key=lambda table: (HEALTHS.index(table.health), -table.urgency, table.name))
+
+    def keep_watching(self) -> None:
+        while not self.stop.is_set():
+            self.watch()
+            self.stop.wait(min(self._settings.poll_interval / 1000, _LONGEST_NAP_SECONDS))
+
+    def keep_working(self) -> None:
+        while not self.stop.is_set():
+            if not self.work():
+                self.stop.wait(_LONGEST_NAP_SECONDS)
+
+    def watch(self) -> None:
+        """Finds new tables, and looks at those whose time has come."""
+        if self.now_ms() >= self._search_at_ms:
+            self._search()
+        for table in list(self._tables.values()):
+            if self.now_ms() >= table.look_at_ms and not table.is_running and not self.stop.is_set():
+                with logs.about(table.name):
+                    self._look(table)
+
+    def work(self) -> bool:
+        """Gives one table its turn. False if none is ready."""
+        with self._lock:
+            now = self.now_ms()
+            ready = [table for table in self._tables.values() if table.is_ready(now)]
+            if not (table := max(ready, key=lambda table: table.priority(now), default=None)):
+                return False
+            table.is_running = True
+        settings, reclaims = self._settings, self._is_time_to_reclaim(table)
+        budget = Budget(settings.max_bytes, f"{settings.max_time}ms", self._crew.environment.clock, self.stop)
+        with logs.about(table.name):
+            request = MaintainRequest(settings.policies, budget, reclaims=reclaims)
+            result = self._judged(self._crew.maintain(table.name, table.opener, request))
+            reclaims = reclaims and not result.error and budget.seconds_left > 0
+            with self._lock:
+                self._finish_turn(table, result, now, reclaims)
+            self._record(table.name, result, now, reclaims)
+        return True
+
+    def _search(self) -> None:
+        settings = self._settings
+        try:
+            found, last_runs, reclaims = self._selection.find(True), self._history.last_runs(), self._history.reclaims()
+        except Exception as error:  # The tables that are known stay in care.
+            self.search_error = self._crew.failure(error).message
+            self._search_at_ms = self.now_ms() + min(settings.poll_interval, settings.discovery_interval)
+            logs.event("search_failed", self.search_error, logging.ERROR)
+            return
+        self.search_error, self._search_at_ms = None, self.now_ms() + settings.discovery_interval
+        with self._lock:
+            known = self._tables
+            self._tables = {
+                name: known.get(name)
+                or Watched(name, cache(opener), last_run_ms=last_runs.get(name), reclaimed_ms=reclaims.get(name, 0))
+                for name, opener in found.items()
+            }
+        if not found:
+            logs.event("no_tables", "The catalog lists no table in the namespaces that were named", logging.WARNING)
+        for name in found.keys() - known.keys():
+            logs.event("table_found", "Watching a table", table=name)
+        for name in known.keys() - found.keys():
+            logs.event("table_gone", "The catalog no longer lists a table", table=name)
+
+    def _look(self, table: Watched) -> None:
+        """An unchanged table costs one load of its metadata file."""
+        now, turn = self.now_ms(), table.look_at_ms
+        try:
+            with self._crew.start(table.opener)() as context:
+                metadata = (current := context.table.load()).metadata
+                version, needs = (current.path, metadata.last_updated_ms), None
+                if version != table.version or (table.stale_at_ms is not None and now >= table.stale_at_ms):
+                    metadata.require_readable()
+                    policy = self._settings.policies.of(context.table.name, metadata)
+                    needs = Needs.of(Survey(context.state(metadata, MAIN)), policy, now)
+                    report = quick_inspection(needs, Naming(table.name, self._settings.catalog, self._settings.config))
+        except Exception as error:
+            with self._lock:
+                table.look_error, table.version = self._crew.failure(error).message, None
+                table.look_at_ms = self._back_off(table)
+            logs.event("look_failed", table.look_error, logging.ERROR, retry_in_seconds=(table.look_at_ms - now) / 1000)
+            return
+        with self._lock:
+            if table.is_running or table.look_at_ms != turn:
+                return  # A run has overtaken this look.
+            table.look_at_ms, table.look_error = now + self._settings.poll_interval, None
+            if needs:
+                history, partitions = plots.thinned(report.history), report.partitions[: plots.MOST_PARTITIONS]
+                table.version, table.report = version, replace(report, history=history, partitions=partitions)
+                self._note(table, needs)
+            if table.due_since_ms is None and self._is_time_to_reclaim(table):
+                table.due_since_ms = now
+            if table.due_since_ms is None:
+                table.run_error = None
+            if table.run_error is None:
+                table.failures = 0
+
+    def _note(self, table: Watched, needs: Needs) -> None:
+        policy = needs.policy
+        table.is_enabled, table.erases = policy.enabled, policy.expire_snapshots or policy.remove_orphans
+        written = [needs.survey.partitions[partition].written_ms for partition in needs.waiting]
+        table.stale_at_ms = min(written) + policy.settle_time if written else None
+        is_due = policy.enabled and (needs.is_due or self._is_time_to_reclaim(table))
+        table.due_since_ms = (table.due_since_ms or needs.now_ms) if is_due else None
+
+    def _is_time_to_reclaim(self, table: Watched) -> bool:
+        is_time = self.now_ms() >= table.reclaimed_ms + self._settings.reclaim_interval
+        return table.is_enabled and table.erases and is_time
+
+    def _judged(self, result: MaintainResult) -> MaintainResult:
+        """A turn that was too short for any of its work would be repeated for ever, so it counts as a failure."""
+        is_stuck = result.status == "unfinished" and all(step.status == "skipped" for step in result.steps)
+        if not is_stuck or self.stop.is_set():
+            return result
+        step = result.steps[0]
+        message = (
+            f"Nothing could be done in one turn, because {step.left_because} ({step.name}). Raise it in [service]."
+        )
+        return replace(result, status="failed", error=Failure("invalid_request", message, 2))
+
+    def _finish_turn(self, table: Watched, result: MaintainResult, started_ms: int, has_reclaimed: bool) -> None:
+        now = self.now_ms()
+        table.is_running, table.run_error = False, result.error.message if result.error else None
+        table.version, table.look_at_ms = None, min(now, table.look_at_ms - 1)
+        table.reclaimed_ms = started_ms if has_reclaimed else table.reclaimed_ms
+        table.last_run_ms = started_ms if result.steps or result.error else table.last_run_ms
+        # Whatever is left goes to the back of the queue.
+        table.due_since_ms = now if result.status in ("failed", "unfinished") else None
+        if result.error:
+            self._back_off(table)
+        else:
+            table.failures, table.not_before_ms = 0, now + self._settings.poll_interval
+
+    def _back_off(self, table: Watched) -> int:
+        table.failures += 1
+        interval = self._settings.poll_interval
+        wait = min(interval * 2 ** min(table.failures, 32), max(_LONGEST_BACKOFF_MS, interval))
+        table.not_before_ms = self.now_ms() + int(wait * self._crew.environment.randomness.uniform(0.9, 1.1))
+        return table.not_before_ms
+
+    def _record(self, name: str, result: MaintainResult, started_ms: int, has_reclaimed: bool) -> None:
+        try:
+            if has_reclaimed:
+                self._history.add_reclaim(name, started_ms)
+            if result.steps or result.error:
+                self.metrics.count(name, result)
+                level = logging.ERROR if result.error else logging.INFO
+                logs.event("run", result.error.message if result.error else result.status, level, **asdict(result))
+                self._history.add(name, started_ms, result)
+        except IcewrightError as error:  # A full disk under the history must not stop the upkeep.
+            logs.event("history_failed", str(error), logging.ERROR)
