@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from benchmarks import compaction, queries, upkeep
+from benchmarks import compaction, maintenance, queries, upkeep
 from benchmarks.report import Report, WrongAnswerError
 
 BENCHMARKS = {
@@ -16,6 +16,8 @@ BENCHMARKS = {
     "convert": upkeep.conversion,
     "merge": upkeep.merge,
     "expire": upkeep.expiry,
+    "inspect": maintenance.inspection,
+    "maintain": maintenance.steady_state,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -1,0 +1,162 @@
+import os
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from itertools import pairwise
+
+import pytest
+
+from icewright import AccessError, InvalidRequestError
+from icewright.config import ConfigFile
+from icewright.operations.compact import rewrite
+from icewright.operations.maintain.many import Crew
+from icewright.runtime.resources import Resources
+from icewright.service.history import History
+from icewright.service.run import scheduler_for
+from icewright.service.settings import Settings
+from icewright.storage.local import LocalStorage
+from tests.kit.faults import replayable
+from tests.kit.upkeep import Clock, Shop, bulk, litter
+
+POLL = 31
+
+
+class Service:
+    """Without its threads: a test says when it looks, when it works, and how much time passes."""
+
+    def __init__(self, shop, policy=None, **settings):
+        self.clock = Clock()
+        settings |= {"catalog": "demo", "history_file": str(shop.directory / "history.db")}
+        settings = Settings.of(ConfigFile(sections={"service": settings, "policy": policy or {}}), {})
+        self.history = History(settings.history_file, settings.history_age)
+        crew = Crew(replace(replayable(1), clock=self.clock), Resources.of(1))
+        self.scheduler = scheduler_for(settings, crew, self.history, shop.catalog)
+
+    def tick(self, seconds=POLL, turns=10):
+        """The tables that had a turn."""
+        self.clock.ahead += seconds
+        self.scheduler.watch()
+        newest = max((run["id"] for run in self.history.runs(1)), default=0)
+        for _ in range(turns):
+            self.scheduler.work()
+        return [run["table"] for run in reversed(self.history.runs(100)) if run["id"] > newest]
+
+    def __getitem__(self, name):
+        return next(table for table in self.scheduler.tables() if table.name == name)
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return Shop(tmp_path / "shop")
+
+
+def test_it_finds_new_tables_and_wakes_on_commits(shop):
+    first, service = shop.table("a"), Service(shop)
+    assert service.tick() == []
+    litter(first), litter(shop.table("b"))
+    assert (service.tick(1), service.tick(), service.tick(300), service.tick()) == ([], ["shop.a"], ["shop.b"], [])
+    (run,) = service.history.runs(10, "shop.a")
+    assert (run["before"]["data_files"], run["after"]["data_files"], service["shop.a"].health) == (6, 1, "healthy")
+
+
+def test_it_wakes_when_a_partition_settles_and_reads_no_manifest_until_then(shop, monkeypatch):
+    litter(shop.table("a"), 3)
+    service, read, paths = Service(shop), LocalStorage.read, []
+    assert service.tick() == []
+    monkeypatch.setattr(LocalStorage, "read", lambda self, path, *rest: paths.append(path) or read(self, path, *rest))
+    assert (service.tick(), [path.rpartition(".")[2] for path in paths]) == ([], ["json"])
+    assert service.tick(900) == ["shop.a"]
+
+
+def test_the_neediest_goes_first_but_none_starves(shop):
+    mild, greedy = shop.table("mild", properties={"icewright.min-input-files": "2"}), shop.table("greedy")
+    litter(mild, 2)
+    service, turns = Service(shop), []
+    while "shop.mild" not in turns:
+        assert len(turns) < 6
+        litter(greedy, 8)
+        turns += service.tick(400, turns=1)
+    assert turns[:2] == ["shop.greedy"] * 2
+
+
+def test_a_failing_table_is_tried_ever_more_rarely_and_then_recovers(shop):
+    broken, other, service = litter(shop.table("a")), shop.table("b"), Service(shop)
+    os.rename(path := broken.files().data[0].path, f"{path}.away")
+    tried = [minute for minute in range(20) if service.tick(60)]
+    gaps = [later - earlier for earlier, later in pairwise(tried)]
+    assert (len(tried), gaps == sorted(set(gaps)), service["shop.a"].health) == (5, True, "failing")
+    assert path in service["shop.a"].error
+    litter(other)
+    assert service.tick(60) == ["shop.b"]
+    os.rename(f"{path}.away", path)
+    assert (service.tick(4000), service.tick()) == (["shop.a"], [])
+    assert (service["shop.a"].health, service["shop.a"].failures) == ("healthy", 0)
+
+
+def test_a_mistyped_property_shows_on_its_table_until_it_is_mended(shop):
+    table, service = litter(shop.table("a", properties={"icewright.verify": "contents"})), Service(shop)
+    assert (service.tick(), "Did you mean 'content'?" in service["shop.a"].error) == ([], True)
+    table.set_properties({"icewright.verify": "content"})
+    assert service.tick(100) == ["shop.a"]
+
+
+def test_known_tables_stay_in_care_while_the_catalog_cannot_be_listed(shop, monkeypatch):
+    def refuse(_):
+        raise AccessError("denied")
+
+    table, service = shop.table("a"), Service(shop)
+    service.tick()
+    monkeypatch.setattr(shop.catalog, "table_names", refuse)
+    litter(table)
+    assert (service.tick(400), service.scheduler.search_error) == (["shop.a"], "denied")
+    monkeypatch.setattr(shop.catalog, "table_names", lambda _: [])
+    assert (service.tick(), service.scheduler.tables(), service.scheduler.search_error) == ([], [], None)
+
+
+@pytest.mark.parametrize(("policy", "status"), [({}, "failed"), ({"verify": "counts"}, "maintained")])
+def test_content_is_verified_by_default(shop, monkeypatch, policy, status):
+    table, merge = litter(shop.table("a")), rewrite.merge
+    monkeypatch.setattr(rewrite, "merge", lambda *arguments: merge(*arguments) and table.write([(0, "wrong")] * 6))
+    service = Service(shop, policy)
+    service.tick()
+    assert service.history.runs(1)[0]["status"] == status
+
+
+def test_erasing_keeps_its_interval_even_across_a_restart(shop):
+    table, policy = shop.table("a"), {"expire-snapshots": True, "max-snapshot-age": "1s", "settle-time": "7d"}
+    for number in range(2):
+        table.append(bulk(number, 1))
+    assert (Service(shop, policy).tick(), len(table.metadata.snapshots)) == (["shop.a"], 1)
+    table.append(bulk(2, 1))
+    restarted = Service(shop, policy)
+    assert (restarted.tick(3600), restarted.tick(6 * 3600), len(table.metadata.snapshots)) == ([], ["shop.a"], 1)
+
+
+def test_a_turn_too_small_for_any_work_is_a_failure_that_says_so(shop):
+    litter(shop.table("a"))
+    service = Service(shop, max_bytes="1")
+    assert (service.tick(), service.tick()) == (["shop.a"], [])
+    assert "max-bytes" in service["shop.a"].error
+
+
+def test_a_second_instance_finds_the_work_done(shop):
+    table, one, other = litter(shop.table("a")), Service(shop), Service(shop)
+    other.scheduler.watch()
+    assert (one.tick(), other.scheduler.work(), len(other.history.runs(10))) == (["shop.a"], True, 1)
+    assert len(table.metadata.snapshots) == 2
+
+
+def test_old_runs_are_forgotten(shop):
+    table, service = litter(shop.table("a")), Service(shop)
+    service.tick()
+    litter(table)
+    service.tick(31 * 86_400)
+    assert [run["before"]["data_files"] for run in service.history.runs(10)] == [7]
+
+
+@pytest.mark.parametrize("statement", ["PRAGMA user_version = 2", "CREATE TABLE iceberg_tables (name)"])
+def test_a_history_of_another_version_or_program_is_refused(tmp_path, statement):
+    with closing(sqlite3.connect(tmp_path / "h.db")) as database:
+        database.execute(statement)
+    with pytest.raises(InvalidRequestError, match="schema version"):
+        History(str(tmp_path / "h.db"), 1)
