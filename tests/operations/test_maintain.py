@@ -124,6 +124,7 @@ def test_every_kind_of_step_comes_in_its_safe_order(new_table):
     policy = {"expire-snapshots": "true", "max-snapshot-age": "1h", "remove-orphans": "true", "max-manifests": "2"}
     table = new_table(properties=TARGET | {f"icewright.{key}": value for key, value in policy.items()})
     (base,), (other,) = table.append(bulk(0, 40_000)), table.append(bulk(40_000, 40_000))
+    table.append(bulk(80_000, 40_000))
     for position in range(5):
         table.delete_positions((other, position))
     table.delete_keys([(-1,)])

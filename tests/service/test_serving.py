@@ -70,13 +70,13 @@ def test_with_a_token_only_healthz_is_open_and_the_token_is_never_logged(shop):
 def test_sigterm_cancels_a_rewrite_and_leaves_no_file_behind(shop):
     slow = {"write.parquet.compression-codec": "brotli", "write.parquet.compression-level": "11"}
     table = shop.table("a", schema_of(noise="double"))
-    table.append(*[pa.table({"noise": pc.random(10_000)})] * 100)
-    table.set_properties(slow | {"write.target-file-size-bytes": "2MB"})
+    table.append(*[pa.table({"noise": pc.random(25_000)})] * 20)
+    table.set_properties(slow | {"write.target-file-size-bytes": "500KB"})
     stored = table.stored()
     with started(shop.directory, "serve", "shop.a") as service:
         service.until(lambda: table.stored() != stored)
         assert service.stop() == 0
-    assert (table.strays(), table.missing(), table.arrow().num_rows) == (set(), set(), 1_000_000)
+    assert (table.strays(), table.missing(), table.arrow().num_rows) == (set(), set(), 500_000)
     assert service.events("run")[0]["steps"][0]["left_because"] == "the run was stopped"
 
 
@@ -103,10 +103,10 @@ def test_two_instances_beside_a_writer_change_no_row(shop):
 
 def test_the_demo_serves_tables_that_keep_changing(tmp_path):
     with started(tmp_path, "demo", "kept", "--serve") as service:
-        service.until(lambda: service.events("run"))
+        service.until(lambda: ("icewright_runs_total", "maintained", "shop.orders") in samples(service))
         first = samples(service).get(("icewright_table_snapshots", "shop.order_events"), 0)
         service.until(lambda: samples(service).get(("icewright_table_snapshots", "shop.order_events"), 0) > first + 1)
-        assert (service.events("run")[0]["status"], "shop.returns" in service.get().text) == ("maintained", True)
+        assert "off by policy" in service.get().text
         assert service.stop() == 0
     assert (tmp_path / "kept" / "icewright-history.db").exists()
 

@@ -3,6 +3,7 @@
 import logging
 import threading
 from dataclasses import asdict, replace
+from datetime import timedelta
 from functools import cache
 
 from icewright.errors import IcewrightError
@@ -71,7 +72,9 @@ class Scheduler:
                 return False
             table.is_running = True
         settings, reclaims = self._settings, self._is_time_to_reclaim(table)
-        budget = Budget(settings.max_bytes, f"{settings.max_time}ms", self._crew.environment.clock, self.stop)
+        budget = Budget(
+            settings.max_bytes, timedelta(milliseconds=settings.max_time), self._crew.environment.clock, self.stop
+        )
         with logs.about(table.name):
             request = MaintainRequest(settings.policies, budget, reclaims=reclaims)
             result = self._judged(self._crew.maintain(table.name, table.opener, request))

@@ -34,8 +34,8 @@ def total(costs: Iterable[Cost]) -> Cost:
 
 def of_rewrite(needs: Needs, files: Sequence[ContentFile]) -> Cost:
     """The files are of one partition, and bear a part of its deletes that follows their size."""
-    survey, partition, size = needs.survey, files[0].partition, size_of(files)
-    deletes = size_of(survey.deletes_of(partition)) * size // max(size_of(survey.partitions[partition].data), 1)
+    size = size_of(files)
+    deletes = int(size * needs.survey.delete_bytes_per_byte[files[0].partition])
     written = sum(file.size - file.size * needs.dead_rows(file) // max(file.record_count, 1) for file in files)
     return Cost(size + deletes, written, size + deletes - written)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cached_property
 
 from icewright.datafiles.writer import FileSizes
@@ -162,7 +163,7 @@ class Needs:
     @cached_property
     def expiry(self) -> ExpireRequest:
         age = self.policy.max_snapshot_age
-        return ExpireRequest(None if age is None else f"{age}ms", self.policy.min_snapshots_to_keep)
+        return ExpireRequest(None if age is None else timedelta(milliseconds=age), self.policy.min_snapshots_to_keep)
 
     @cached_property
     def kept(self) -> retention.Retention:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from icewright.commit.change import BranchState
 from icewright.format.delete_scope import attach
@@ -55,6 +56,12 @@ class Survey:
         """Those filed under the partition that reach something."""
         deletes = self.partitions[partition].deletes
         return [delete for delete in deletes if delete in self.attached and content in (None, delete.content)]
+
+    @cached_property
+    def delete_bytes_per_byte(self) -> dict[Partition, float]:
+        """Of the data in each partition."""
+        partitions = self.partitions.items()
+        return {each: size_of(self.deletes_of(each)) / max(size_of(files.data), 1) for each, files in partitions}
 
     def read_costs(self, target_size: int) -> dict[Partition, tuple[float, float]]:
         """What a reader that applies deletes file by file reads, and what it would read after a full compaction."""

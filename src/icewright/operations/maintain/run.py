@@ -159,7 +159,7 @@ class Upkeep:
         finally:
             if spent or left_because:
                 self._report(work, costs.total(spent) if spent else None, left_because)
-        if spent and not self._request.dry_run:
+        if jobs and not self._request.dry_run:
             self._look_again()
         return left_because is None
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from icewright.format.files import Content, ContentFile
 from icewright.format.metadata import MAIN
@@ -177,7 +178,7 @@ def expire(needs: Needs) -> Erasure | None:
 
 def sweep(needs: Needs) -> Erasure | None:
     def do(context: Context, dry_run: bool) -> int | None:
-        result = remove_orphans(context, f"{needs.policy.orphan_age + 1}ms", False, dry_run)
+        result = remove_orphans(context, timedelta(milliseconds=needs.policy.orphan_age), False, dry_run)
         return result.freed_bytes if result.orphan_file_locations else None
 
     return Erasure("remove-orphans", causes.orphans(needs), do) if needs.policy.remove_orphans else None
