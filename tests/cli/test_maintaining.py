@@ -48,7 +48,7 @@ def test_a_dry_run_shows_each_step_and_its_reason(cli, shop):
     table = litter(shop.table("a"))
     lines = cli("maintain", "shop.a", "--dry-run").out.splitlines()
     assert (lines[0], lines[-1]) == ("shop.a: would take these steps", "Dry run: nothing was changed.")
-    assert (lines[1].split()[:2], lines[2].split()[:3]) == (["compact", "(read"], ["6", "small", "files"])
+    assert (lines[1].split()[:2], lines[2].split()[:3]) == (["compact", "would"], ["6", "small", "files"])
     assert len(table.files().data) == 6
 
 

@@ -62,10 +62,10 @@ def test_deletes_that_hit_nothing_do_not_get_a_file_rewritten(large):
 def test_a_file_that_the_conversion_shows_to_be_worn_is_rewritten_in_the_same_run(new_table):
     table = new_table(properties=TARGET)
     worn, spared = table.append(bulk(0, 40_000), bulk(40_000, 40_000))
-    table.delete_keys([(key,) for key in (*range(5_000), 79_999)])
+    table.delete_keys([(key,) for key in (*range(3_000), 79_999)])
     assert steps_of(later(table, HOUR).maintain()) == ["convert-equality-deletes", "compact"]
     assert (worn.path in paths(table), spared.path in paths(table)) == (False, True)
-    assert table.ids() == list(range(5_000, 79_999))
+    assert table.ids() == list(range(3_000, 79_999))
 
 
 def test_a_partition_being_written_waits_until_it_pays_or_settles(new_table):
@@ -82,6 +82,14 @@ def test_a_partition_being_written_waits_until_it_pays_or_settles(new_table):
     assert table.table.maintain().status == "healthy"
     assert later(table, HOUR).maintain().after.data_files == 3
     assert not any(delete.equality_ids for delete in table.files().deletes)
+
+
+def test_updates_of_one_hot_key_do_not_each_cause_a_commit(large):
+    large.upsert([(0, "a")])
+    large.upsert([(0, "b")])
+    large.set_properties({"write.target-file-size-bytes": "512MB", "icewright.min-input-files": "9"})
+    large.delete_positions((min(large.files().data, key=lambda file: (-file.age, file.size)), 0))
+    assert large.table.maintain().status == "healthy"
 
 
 def test_only_the_partitions_that_are_due_are_converted(new_table):

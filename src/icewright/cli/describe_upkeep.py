@@ -2,17 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from icewright.cli.describe import ending, file_rows
 from icewright.cli.output import aligned, printable
+from icewright.operations.health.causes import bytes_moved
+from icewright.operations.health.findings import Finding
+from icewright.operations.health.inspection import Inspection
+from icewright.operations.maintain.result import MaintainResult, Step
 from icewright.times import format_duration
 from icewright.units import counted, format_size
-
-if TYPE_CHECKING:
-    from icewright.operations.health.findings import Finding
-    from icewright.operations.health.inspection import Inspection
-    from icewright.operations.maintain.result import MaintainResult, Step
 
 _PARTITIONS_SHOWN = 10
 _HEADLINES = {
@@ -22,12 +20,11 @@ _HEADLINES = {
 }
 
 
-def _bytes(of: "Finding | Step") -> str:
-    sizes = (("read", of.read_bytes), ("write", of.written_bytes), ("free", of.freed_bytes))
-    return ", ".join(f"{verb} {format_size(size)}" for verb, size in sizes if size) or "metadata only"
+def _bytes(of: Finding | Step, is_done: bool = False) -> str:
+    return bytes_moved(of.read_bytes, of.written_bytes, of.freed_bytes, is_done)
 
 
-def inspection(result: "Inspection") -> Iterator[str]:
+def inspection(result: Inspection) -> Iterator[str]:
     now, deletes = result.condition, result.deletes
     kinds = (("equality", deletes.equality_files), ("position", deletes.position_files), ("vector", deletes.vectors))
     by_kind = ", ".join(f"{count:,} {kind}" for kind, count in kinds if count)
@@ -59,10 +56,10 @@ def inspection(result: "Inspection") -> Iterator[str]:
     for finding in result.findings:
         yield from ("", f"{'*' if finding.is_due else '-'} {printable(finding.cause)}.")
         if finding.command:
-            yield from (f"  Cure: {printable(finding.command)}", f"  Cost: {_bytes(finding)}")
+            yield from (f"  Cure: {printable(finding.command)}", f"  It {_bytes(finding)}.")
 
 
-def upkeep(result: "MaintainResult") -> Iterator[str]:
+def upkeep(result: MaintainResult) -> Iterator[str]:
     headline = _HEADLINES.get(result.status, f"{result.status} in {format_duration(result.seconds)}")
     if result.status == "unfinished":
         headline = "unfinished" if result.steps else "not reached before max-time ran out"
@@ -72,7 +69,7 @@ def upkeep(result: "MaintainResult") -> Iterator[str]:
             yield f"  {step.name} was skipped: {step.left_because}"
         else:
             rest = f"; the rest was left: {step.left_because}" if step.left_because else ""
-            yield f"  {step.name} ({_bytes(step)}){rest}"
+            yield f"  {step.name} {_bytes(step, step.status == 'done')}{rest}"
         yield f"    {printable(step.reason)}."
     if (before := result.before) and (after := result.after) and after != before:
         rows = [
@@ -84,7 +81,7 @@ def upkeep(result: "MaintainResult") -> Iterator[str]:
         yield from ("", *(f"  {line}" for line in aligned(rows)), "")
 
 
-def summary(results: Sequence["MaintainResult"], dry_run: bool) -> Iterator[str]:
+def summary(results: Sequence[MaintainResult], dry_run: bool) -> Iterator[str]:
     if len(results) > 1:
         counts = Counter(result.status for result in results)
         yield f"{counted(len(results), 'table')}: {', '.join(f'{n:,} {status}' for status, n in counts.items())}."

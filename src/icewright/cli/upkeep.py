@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 import icewright
-from icewright.cli import describe_upkeep as describe
 from icewright.cli import options as flags
 from icewright.cli.output import printable, report, say, say_json
 from icewright.errors import InvalidRequestError
@@ -41,6 +40,8 @@ def inspect(
     debug: flags.Debug = False,
 ) -> None:
     """Say what ails a table, and what would cure it."""
+    from icewright.cli import describe_upkeep as describe
+
     result = icewright.open_table(table, catalog=catalog).inspect(html=html, config=config)
     report(result, as_json, describe.inspection)
     if html and not as_json:

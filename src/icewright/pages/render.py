@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from icewright.errors import InvalidRequestError
+from icewright.operations.health.causes import bytes_moved
 from icewright.operations.health.inspection import Inspection
 from icewright.pages import plots
 from icewright.times import format_duration, format_moment
@@ -32,7 +33,12 @@ def _templates() -> Environment:
         "counted": counted,
         "query": lambda name: urlencode({"name": name}, errors="replace"),
     }
-    templates.globals |= {"plots": plots, "version": VERSION, "content_policy": CONTENT_POLICY}
+    templates.globals |= {
+        "plots": plots,
+        "bytes_moved": bytes_moved,
+        "version": VERSION,
+        "content_policy": CONTENT_POLICY,
+    }
     return templates
 
 

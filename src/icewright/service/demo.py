@@ -42,7 +42,7 @@ def serving_demo(directory: str, host: str | None, port: int | None) -> Iterator
 
         orders, events = writer("orders"), writer("order_events", ("customer", "bucket[12]"))
         archive, neglected = writer("order_archive"), writer("returns", is_enabled=False)
-        orders.load(5 * _ROWS_PER_LOAD)
+        orders.load(20 * _ROWS_PER_LOAD)
         for each in (archive, neglected):
             each.load(_ROWS_PER_LOAD)
         for _ in range(24):

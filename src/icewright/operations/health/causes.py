@@ -7,8 +7,19 @@ from icewright.format.partitioning import Partition
 from icewright.format.types import dotted_name
 from icewright.operations.health.needs import Needs
 from icewright.operations.health.survey import size_of
-from icewright.times import format_duration
 from icewright.units import counted, format_size
+
+
+def age(ms: int) -> str:
+    """As a policy or a flag would give it."""
+    units = (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1))
+    return next(f"{ms // size}{unit}" for unit, size in units if ms % size == 0)
+
+
+def bytes_moved(read: int, written: int, freed: int, is_done: bool) -> str:
+    verbs = ("read", "wrote", "freed") if is_done else ("read", "write", "free")
+    sizes = [f"{verb} {format_size(size)}" for verb, size in zip(verbs, (read, written, freed), strict=True) if size]
+    return ("" if is_done else "would ") + (", ".join(sizes) or ("changed" if is_done else "change") + " only metadata")
 
 
 def _counting(count: int, noun: str, one: str, several: str) -> str:
@@ -59,8 +70,8 @@ def equality_deletes(needs: Needs) -> str:
     count = len(reach.deletes)
     return (
         f"{counted(count, 'equality delete file')} on {', '.join(keys)} {'reaches' if count == 1 else 'reach'} "
-        f"{counted(len(reach.counts), 'data file')}, so every scan matches keys against up to "
-        f"{max(reach.counts.values()):,} of them for each"
+        f"{counted(len(reach.counts), 'data file')}; every scan checks a file against up to "
+        f"{max(reach.counts.values()):,} of them"
     )
 
 
@@ -88,14 +99,12 @@ def snapshots(needs: Needs) -> str:
 
 
 def orphans(needs: Needs) -> str:
-    return (
-        f"The policy erases files that the table does not name after {format_duration(needs.policy.orphan_age / 1000)}"
-    )
+    return f"The policy erases files that the table does not name after {age(needs.policy.orphan_age)}"
 
 
 def waiting(needs: Needs) -> str:
     return (
         f"A few small files or deletes{_within(needs, needs.waiting)} are left until there are "
         f"{needs.policy.min_input_files}, or nothing is written there for "
-        f"{format_duration(needs.policy.settle_time / 1000)}"
+        f"{age(needs.policy.settle_time)}"
     )

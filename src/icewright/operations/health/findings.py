@@ -78,7 +78,7 @@ def findings(needs: Needs, naming: Naming, expirable_bytes: int) -> Iterator[Fin
         yield found("manifests", causes.manifests(needs), cost, ["rewrite-manifests" if is_current else "maintain"])
     if needs.expirable and needs.may_erase:
         command = ["expire-snapshots"]
-        command += ["--older-than", _age(policy.max_snapshot_age)] if policy.max_snapshot_age is not None else []
+        command += ["--older-than", causes.age(policy.max_snapshot_age)] if policy.max_snapshot_age is not None else []
         command += ["--retain-last", str(policy.min_snapshots_to_keep)] if policy.min_snapshots_to_keep else []
         yield found("old_snapshots", causes.snapshots(needs), Cost(freed=expirable_bytes), command, is_due=False)
     if needs.waiting:
@@ -87,8 +87,3 @@ def findings(needs: Needs, naming: Naming, expirable_bytes: int) -> Iterator[Fin
 
 def _ratio_option(needs: Needs) -> str:
     return f"delete-ratio-threshold={needs.policy.delete_ratio_threshold}"
-
-
-def _age(ms: int) -> str:
-    units = (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1))
-    return next(f"{ms // size}{unit}" for unit, size in units if ms % size == 0)

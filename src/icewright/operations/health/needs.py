@@ -42,13 +42,8 @@ class Needs:
         return file.size < self.policy.target_file_size // 2
 
     def is_worn(self, file: ContentFile) -> bool:
-        return self._is_too_many(self.dead_rows(file), file)
-
-    def _is_too_many(self, dead_rows: int, file: ContentFile) -> bool:
+        dead_rows = self.dead_rows(file)
         return dead_rows > 0 and dead_rows >= file.record_count * self.policy.delete_ratio_threshold - 1e-9
-
-    def _seems_worn(self, file: ContentFile) -> bool:
-        return self._is_too_many(self.survey.dead_rows[file], file)
 
     @cached_property
     def dangling(self) -> list[ContentFile]:
@@ -90,7 +85,15 @@ class Needs:
         for file in self.survey.dead_rows:
             if file not in merged and self.is_worn(file):
                 worn[file.partition].append(file)
-        return dict(worn)
+        return {partition: files for partition, files in worn.items() if self._rewriting_pays(partition, files)}
+
+    def _rewriting_pays(self, partition: Partition, worn: Sequence[ContentFile]) -> bool:
+        """Updates of the same few keys wear out each tiny file at once, which is not worth a commit every time."""
+        if partition not in self.busy or partition in self.merges:
+            return True
+        dead_bytes = sum(file.size * self.dead_rows(file) / file.record_count for file in worn)
+        scale = min(size_of(self.survey.partitions[partition].data), self.policy.target_file_size // 2)
+        return dead_bytes >= scale * self.policy.delete_ratio_threshold - 1e-6
 
     @cached_property
     def doubtful(self) -> list[ContentFile]:
@@ -112,13 +115,10 @@ class Needs:
     @cached_property
     def conversions(self) -> list[Partition]:
         """The partitions whose equality deletes should become positions."""
-        return list(
-            dict.fromkeys(
-                file.partition
-                for file, count in self.survey.by_keys.counts.items()
-                if count >= self.policy.min_input_files or file.partition not in self.busy or self._seems_worn(file)
-            )
-        )
+        suspects, enough = {*self.doubtful, *self.counted}, self.policy.min_input_files
+        counts = self.survey.by_keys.counts.items()
+        due = (file for file, count in counts if count >= enough or file.partition not in self.busy or file in suspects)
+        return list(dict.fromkeys(file.partition for file in due))
 
     @cached_property
     def has_stale_positions(self) -> bool:
@@ -127,7 +127,7 @@ class Needs:
         shared = (
             file for file in self.counted if file in survey.by_position.shared and file not in survey.by_keys.shared
         )
-        return any(self._seems_worn(file) and not self.is_worn(file) for file in shared)
+        return not all(map(self.is_worn, shared))
 
     @cached_property
     def position_files(self) -> list[ContentFile]:

@@ -23,7 +23,7 @@ class Policy:
     enabled: bool = True
     target_file_size: int = 512 * MIB
     min_input_files: int = 5
-    delete_ratio_threshold: float = 0.1
+    delete_ratio_threshold: float = 0.05
     settle_time: int = 15 * 60_000
     max_manifests: int = 20
     verify: str = "counts"
