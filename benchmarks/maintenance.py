@@ -2,16 +2,18 @@
 
 import shutil
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import accumulate
+from multiprocessing import get_context
 from statistics import median
 
 import numpy as np
 import pyarrow as pa
 
 import icewright
-from benchmarks import engines
+from benchmarks import compaction, engines
 from benchmarks.plot import Panel, Series, write_plot
 from benchmarks.report import MIB, check
 from benchmarks.tables import fresh
@@ -92,7 +94,12 @@ def _sizes(location):
 
 def steady_state(report):
     report.heading(f"`maintain` after every tenth of {_COMMITS} upsert commits on a compacted `cdc`")
-    location = fresh("cdc")
+    # In a process of its own: every later benchmark's processes would inherit the peak memory of this one.
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        _judge(report, *process.submit(_run, fresh("cdc")).result())
+
+
+def _run(location):
     table = icewright.open_table(location)
     full_bytes = table.compact().after.data_bytes
     # Nothing expires, so this version stays readable. Timing it in turn with the other cancels the machine's drift.
@@ -109,8 +116,9 @@ def steady_state(report):
         written = sum(size for path, size in _sizes(location).items() if path not in before)
         times = [(_query(table, totals), _query(compacted, first_totals)) for _ in range(_QUERIES)]
         points.append(_Point(*map(median, zip(*times, strict=True)), written, result.seconds))
-    full_bytes = min(full_bytes, table.compact(rewrite_all=True).after.data_bytes)
-    _judge(report, points, full_bytes)
+    found = engines.spark(compaction.totals(location)).facts["results"][0]["rows"]
+    check("Spark's totals", [[int(count), Decimal(amount)] for count, amount in found], [upserts.totals])
+    return points, min(full_bytes, table.compact(rewrite_all=True).after.data_bytes)
 
 
 def _judge(report, points, full_bytes):

@@ -68,7 +68,8 @@ class ConfigFile:
         try:
             data = Path(path).read_bytes()
             is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # What PowerShell's `>` writes.
-            document = tomllib.loads("\n".join(data.decode("utf-16" if is_wide else "utf-8-sig").splitlines()))
+            text = data.decode("utf-16" if is_wide else "utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
+            document = tomllib.loads("\n".join(text.splitlines()))
         except OSError as error:
             raise InvalidRequestError(f"Cannot read the configuration {path}: {error.strerror}") from None
         except UnicodeDecodeError:

@@ -46,12 +46,13 @@ def test_the_most_specific_setting_wins(policy):
         FILE.encode("utf-16"),
         FILE.replace("\n", "\r\n"),
         FILE.replace("\n", "\r"),
+        FILE.replace(" ", "\N{NO-BREAK SPACE}"),
         FILE.replace("min-input-files", "Min_Input_Files").replace("[policy]", "[Policy]"),
         FILE.replace("min-input-files", "icewright.min-input-files"),
         FILE.replace('"shop.orders"', "shop.orders").replace('"shop.*"', 'shop."*"'),
         FILE.replace("true", '"Yes"').replace("9", '"9"').replace("1h", "60 Minutes").replace("128MB", "0.125 GiB"),
     ],
-    ids=["bom", "utf-16", "crlf", "cr", "case", "prefix", "unquoted", "values"],
+    ids=["bom", "utf-16", "crlf", "cr", "pasted", "case", "prefix", "unquoted", "values"],
 )
 def test_a_file_means_the_same_however_it_is_saved_or_typed(policy, saved):
     assert policy(saved) == policy(FILE)
