@@ -97,7 +97,7 @@ def serve(
     as_json: flags.Json = False,
     debug: flags.Debug = False,
 ) -> None:
-    """Maintain tables for good, with a dashboard and metrics."""
+    """Keep maintaining tables, with a dashboard."""
     require_service()
     from icewright.config import ConfigFile
     from icewright.operations.maintain.many import Crew
