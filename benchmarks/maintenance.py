@@ -74,7 +74,7 @@ class _Upserts:
 
 @dataclass
 class _Point:
-    seconds: float
+    ratio: float
     compacted_seconds: float
     written: int
     upkeep_seconds: float
@@ -115,14 +115,15 @@ def _run(location):
         result = table.maintain()
         written = sum(size for path, size in _sizes(location).items() if path not in before)
         times = [(_query(table, totals), _query(compacted, first_totals)) for _ in range(_QUERIES)]
-        points.append(_Point(*map(median, zip(*times, strict=True)), written, result.seconds))
+        ratio = median(ours / theirs for ours, theirs in times)
+        points.append(_Point(ratio, median(theirs for _, theirs in times), written, result.seconds))
     found = engines.spark(compaction.totals(location)).facts["results"][0]["rows"]
     check("Spark's totals", [[int(count), Decimal(amount)] for count, amount in found], [upserts.totals])
     return points, min(full_bytes, table.compact(rewrite_all=True).after.data_bytes)
 
 
 def _judge(report, points, full_bytes):
-    ratios = [point.seconds / point.compacted_seconds for point in points]
+    ratios = [point.ratio for point in points]
     ours = list(accumulate(point.written for point in points))
     theirs = list(accumulate([full_bytes] * len(points)))
     share = max(mine / full for mine, full in zip(ours, theirs, strict=True))

@@ -70,8 +70,8 @@ def equality_deletes(needs: Needs) -> str:
     count = len(reach.deletes)
     return (
         f"{counted(count, 'equality delete file')} on {', '.join(keys)} {'reaches' if count == 1 else 'reach'} "
-        f"{counted(len(reach.counts), 'data file')}; every scan checks a file against up to "
-        f"{max(reach.counts.values()):,} of them"
+        f"{counted(len(reach.counts), 'data file')}; every scan checks a file against "
+        + ("one of them" if (most := max(reach.counts.values())) == 1 else f"up to {most:,} of them")
     )
 
 

@@ -7,16 +7,15 @@ from statistics import median_low
 
 from icewright.config import ConfigFile
 from icewright.format.files import Content, ContentFile
-from icewright.format.metadata import MAIN, Snapshot, TableMetadata
+from icewright.format.metadata import MAIN, TableMetadata
 from icewright.format.types import ListOf, Primitive, Struct, Type
 from icewright.operations.context import Context
+from icewright.operations.health import pinned
 from icewright.operations.health.condition import DEGRADED, HEALTHY, SICK, Condition, amplification, condition, health
 from icewright.operations.health.findings import Finding, Naming, findings
 from icewright.operations.health.needs import Needs
 from icewright.operations.health.policy import Policies
 from icewright.operations.health.survey import Survey, size_of
-from icewright.operations.reclaim.reachability import Unreached
-from icewright.storage.base import Storage
 from icewright.units import KIB
 
 _SIZE_CLASSES = [0, *(16 * KIB * 4**power for power in range(9))]
@@ -91,18 +90,12 @@ def needs_of(context: Context, policies: Policies) -> Needs:
 
 def inspect(context: Context, config: ConfigFile, catalog: str | None) -> Inspection:
     needs = needs_of(context, Policies(config))
-    return inspection(needs, Naming(context.table.name, catalog, config.path), *_weighed(context.table.storage, needs))
+    return inspection(needs, Naming(context.table.name, catalog, config.path), *pinned.weighed(needs))
 
 
 def quick_inspection(needs: Needs, naming: Naming) -> Inspection:
     """Opens no old snapshot: what they pin is taken from their summaries."""
-    metadata, expirable = needs.survey.metadata, {snapshot.id for snapshot in needs.expirable}
-    removed = {
-        each.parent_id: _figure(each, "removed-files-size") or 0
-        for each in metadata.snapshots.values()
-        if each.parent_id in metadata.snapshots
-    }
-    return inspection(needs, naming, sum(removed.values()), sum(removed.get(each, 0) for each in expirable))
+    return inspection(needs, naming, *pinned.estimated(needs))
 
 
 def inspection(needs: Needs, naming: Naming, pinned_bytes: int, expirable_bytes: int) -> Inspection:
@@ -129,16 +122,6 @@ def inspection(needs: Needs, naming: Naming, pinned_bytes: int, expirable_bytes:
         {name: count for name in (SICK, DEGRADED, HEALTHY) if (count := sum(p.health == name for p in partitions))},
         _history(metadata),
     )
-
-
-def _weighed(storage: Storage, needs: Needs) -> tuple[int, int]:
-    """The bytes that old snapshots pin, and the part of them that expiry would free."""
-    metadata, head = needs.survey.metadata, needs.survey.state.head
-    kept = sorted((metadata.snapshots[each] for each in needs.kept.reasons), key=lambda each: each is not head)
-    unreached = Unreached(storage, metadata, needs.expirable, kept)
-    weights = {snapshot.id: unreached.keep_and_weigh(metadata, snapshot) for snapshot in kept}
-    expirable = sum(file.size for file in unreached.files)
-    return expirable + sum(weights.values()) - (weights[head.id] if head else 0), expirable
 
 
 def _type_name(type_: Type) -> str:
@@ -174,15 +157,10 @@ def _partitions(needs: Needs) -> tuple[PartitionHealth, ...]:
     return tuple(sorted(found, key=lambda each: (each.health == HEALTHY, -each.read_amplification)))
 
 
-def _figure(snapshot: Snapshot, key: str) -> int | None:
-    text = str(snapshot.summary.get(key, ""))
-    return int(text) if text.isdecimal() else None
-
-
 def _history(metadata: TableMetadata) -> tuple[HistoryPoint, ...]:
     points = [
-        HistoryPoint(snapshot.id, snapshot.timestamp_ms, files, _figure(snapshot, "total-delete-files") or 0)
+        HistoryPoint(snapshot.id, snapshot.timestamp_ms, files, pinned.figure(snapshot, "total-delete-files") or 0)
         for snapshot in metadata.ancestors(metadata.head(MAIN))
-        if (files := _figure(snapshot, "total-data-files")) is not None
+        if (files := pinned.figure(snapshot, "total-data-files")) is not None
     ]
     return tuple(reversed(points))
