@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 
+from benchmarks.chart import remember
 from benchmarks.measure import Measured
 from devtools.cache import MissingToolError, cache_root
 
@@ -24,9 +25,11 @@ class Report:
     def __init__(self, repeats, reuse_peers):
         self._repeats, self._reuse_peers = repeats, reuse_peers
         self._peers = {}
+        self._heading = ""
         self.missed = []
 
     def heading(self, text):
+        self._heading = text
         print(f"\n{text}\n  {'':34}{'Time':>9}{'CPU':>9}{'Peak memory':>14}", flush=True)
 
     def ours(self, label, job):
@@ -63,6 +66,8 @@ class Report:
     def faster(self, ours, theirs, name, times):
         ratio = theirs.seconds / ours.seconds
         self.target(f"{ratio:.1f}x {name} (target {times}x)", ratio >= times)
+        if name in ("Spark", "Spark's compaction"):
+            remember(self._heading, ours.seconds, theirs.seconds)
 
     def within(self, ours, mebibytes):
         self.target(f"{ours.peak_bytes / MIB:,.0f} MiB (target under {mebibytes:,})", ours.peak_bytes < mebibytes * MIB)

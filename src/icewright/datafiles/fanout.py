@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import pairwise
+from sys import maxsize
 
 import numpy as np
 import pyarrow as pa
 
-from icewright.datafiles.positions import split_by
 from icewright.datafiles.spill import Spill, Spilled
 from icewright.datafiles.writer import Destination, write_batches
 from icewright.errors import InvalidRequestError
@@ -21,7 +22,7 @@ from icewright.units import MIB
 Arrange = Callable[[Iterable[pa.RecordBatch]], Iterable[pa.RecordBatch]]
 """Puts the rows of one partition in the order in which they are to be written."""
 
-_SPILLED_BYTES = 8 * MIB
+_SPILLED_BYTES, _SPLIT_BYTES = 8 * MIB, 64 * MIB
 
 
 def require_sources(spec: PartitionSpec, schema: Struct) -> None:
@@ -45,12 +46,12 @@ def split_by_partition(
         for member in spec.fields
     ]
     labels = row_labels(values) if values else np.zeros(batch.num_rows, np.int64)
-    for _, rows in split_by(labels, np.arange(batch.num_rows)):
-        first = [
-            to_values(member.type, array.slice(rows[0], 1))[0]
-            for member, array in zip(spec.fields, values, strict=True)
-        ]
-        yield Partition(spec.id, tuple(first)), batch if len(rows) == batch.num_rows else batch.take(rows)
+    order = np.argsort(labels, kind="stable")
+    starts = np.flatnonzero(np.diff(labels[order], prepend=-1))
+    columns = [to_values(f.type, array.take(order[starts])) for f, array in zip(spec.fields, values, strict=True)]
+    grouped = batch.take(order) if len(starts) > 1 else batch
+    for at, (start, stop) in enumerate(pairwise([*starts.tolist(), batch.num_rows])):
+        yield Partition(spec.id, tuple(column[at] for column in columns)), grouped.slice(start, stop - start)
 
 
 class Shelves:
@@ -93,8 +94,10 @@ def write_partitioned(
 def shelved(to: Destination, spec: PartitionSpec, batches: Iterable[pa.RecordBatch]) -> Iterator[Shelves]:
     with closing(Spill(to.pool.resources.temp_dir)) as spill:
         shelves = Shelves(to.memory // 4, spill)
-        for batch in batches:
+        # Among thousands of partitions, a small batch would have only a few rows for each.
+        for run in runs_of(batches, lambda batch: batch.nbytes, min(to.memory // 16, _SPLIT_BYTES), maxsize):
             to.pool.checkpoint()
+            batch = pa.concat_batches(run) if len(run) > 1 else run[0]
             for partition, part in split_by_partition(batch, to.spec.layout.schema, spec):
                 shelves.add(partition, part)
         yield shelves
