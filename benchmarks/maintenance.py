@@ -2,11 +2,9 @@
 
 import shutil
 import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import accumulate
-from multiprocessing import get_context
 from statistics import median
 
 import numpy as np
@@ -94,9 +92,7 @@ def _sizes(location):
 
 def steady_state(report):
     report.heading(f"`maintain` after every tenth of {_COMMITS} upsert commits on a compacted `cdc`")
-    # In a process of its own: every later benchmark's processes would inherit the peak memory of this one.
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        _judge(report, *process.submit(_run, fresh("cdc")).result())
+    _judge(report, *_run(fresh("cdc")))
 
 
 def _run(location):

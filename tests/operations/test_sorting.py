@@ -123,8 +123,8 @@ def test_a_declared_order_is_kept_unless_the_caller_says_otherwise(people, cli):
     people.append([(9,)])
     assert cli("compact", people.location, "--rewrite-all", "--no-sort").code == 0
     assert (stored_order(people, "id"), people.files().data[0].sort_order_id) == ([4, 3, 2, 1, 0, 9], 0)
-    for order, order_id in (("id desc", 1), ("id desc nulls first", 0), ("table", 1)):
-        assert cli("compact", people.location, "--rewrite-all", "--sort", order).code == 0
+    for order, order_id in ((["id desc"], 1), (["id desc nulls first"], 0), ([], 1)):
+        assert cli("compact", people.location, "--rewrite-all", "--sort", *order).code == 0
         assert (stored_order(people, "id")[0], people.files().data[0].sort_order_id) == (9, order_id)
 
 

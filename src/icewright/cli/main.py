@@ -11,6 +11,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import Annotated, NoReturn
 
 import typer
@@ -55,7 +56,7 @@ def run(arguments: Sequence[str]) -> int:
     logger.addHandler(notices)
     try:
         command = typer.main.get_command(app)
-        with command.make_context("icewright", list(arguments)) as context:
+        with command.make_context("icewright", _with_bare_sort_spelled_out(arguments)) as context:
             command.invoke(context)
     except typer.Exit as done:
         return done.exit_code
@@ -68,6 +69,12 @@ def run(arguments: Sequence[str]) -> int:
     finally:
         logger.removeHandler(notices)
     return 0
+
+
+def _with_bare_sort_spelled_out(arguments: Sequence[str]) -> list[str]:
+    """`--sort` without a value means the table's order, but Typer has no flag whose value is optional."""
+    pairs = pairwise([*arguments, "--"])
+    return ["--sort=table" if word == "--sort" and following.startswith("-") else word for word, following in pairs]
 
 
 def _report(error: BaseException, as_json: bool) -> int:

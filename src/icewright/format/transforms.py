@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from icewright.format.arrow import arrow_type, as_integers, to_array, to_values
+from icewright.format.arrow import arrow_type, as_integers
 from icewright.format.types import DATE, INT, Primitive
 from icewright.format.values import Value, to_text
 
@@ -65,9 +65,6 @@ class Transform:
             return native.truncate(array, self.argument).cast(array.type)
         assert self.name == "bucket"
         return native.bucket(_as_hashed(source, array), self.argument)
-
-    def apply_to_value(self, source: Primitive, value: Value) -> Value:
-        return to_values(self.result_type(source), self.apply(source, to_array(source, [value])))[0]
 
     def describe(self, result: Primitive, value: Value) -> str:
         """A partition value as people read it, such as `2024-03` for a month."""
