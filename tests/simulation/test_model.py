@@ -167,7 +167,7 @@ BROKEN_RULES = {
         "age <= delete",
         "age < delete",
     ),
-    "output is pinned too late": (run._Compaction._commit, "state.head.sequence", "state.head.sequence + 1"),
+    "output is pinned too early": (run._Compaction._commit, "state.head.sequence", "state.head.sequence - 1"),
     "a new position delete is no conflict": (conflicts.SameRowsAreDead.__call__, "if not new and not gone", "if True"),
     "deletes go although other files need them": (edits._left_without_data, "delete not in needed and ", ""),
     "expiry overlooks what kept snapshots need": (reachability.Unreached.keep, "self._strike(file.path)", "pass"),

@@ -80,7 +80,11 @@ class Pool:
         return in_order(self._executor, task, items, window or 4 * self.resources.threads, weight, self.checkpoint)
 
     def chain(
-        self, task: Callable[[Item], Iterator[Result]], items: Iterable[Item], ahead: int = 2
+        self,
+        task: Callable[[Item], Iterator[Result]],
+        items: Iterable[Item],
+        ahead: int = 2,
+        at_once: int | None = None,
     ) -> Iterator[Result]:
         """All results of each task, in order. A task runs `ahead` results at a time, so none holds its whole output."""
 
@@ -88,7 +92,7 @@ class Pool:
             taken = list(islice(results, ahead))
             return taken, results if len(taken) == ahead else None
 
-        for taken, rest in self.map(lambda item: step(task(item)), items, window=2 * self.resources.threads):
+        for taken, rest in self.map(lambda item: step(task(item)), items, window=at_once or 2 * self.resources.threads):
             while rest is not None:
                 self.checkpoint()
                 following = self._executor.submit(step, rest)

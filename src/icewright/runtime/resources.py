@@ -11,6 +11,8 @@ from icewright.errors import InvalidRequestError
 from icewright.units import MIB, format_size, parse_integer, parse_size
 
 MINIMUM_MEMORY = 64 * MIB
+_OVERHEAD = 224 * MIB
+"""The interpreter, its libraries, and what the allocators keep of freed memory."""
 _CGROUPS, _OWN_CGROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
@@ -19,6 +21,11 @@ class Resources:
     threads: int
     memory_limit: int
     temp_dir: str
+
+    @property
+    def working_memory(self) -> int:
+        """What operators divide among themselves."""
+        return max(self.memory_limit - _OVERHEAD, self.memory_limit // 4)
 
     @classmethod
     def of(

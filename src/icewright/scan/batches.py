@@ -59,7 +59,9 @@ def map_batches(
         if stage:
             stage.advance(sum(piece.size for piece in task))
 
-    return reading.pool.chain(results, tasks_of(reading, files, _TASK_BYTES, _TASK_ROWS), ahead)
+    return reading.pool.chain(
+        results, tasks_of(reading, files, _TASK_BYTES, _TASK_ROWS), ahead, reading.open_at_once(schema)
+    )
 
 
 def live_batches(

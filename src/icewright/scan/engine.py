@@ -47,7 +47,7 @@ class Engine:
         self._resources = resources
         self._spill_dir = os.path.join(resources.temp_dir, f"icewright-{uuid.uuid4()}")
         self._stream_failure: BaseException | None = None
-        memory = max(int(resources.memory_limit * share), _MEMORY_PER_THREAD)
+        memory = max(int(resources.working_memory * share), _MEMORY_PER_THREAD)
         self.connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,

@@ -105,7 +105,7 @@ class KeyJoin:
     def dead_positions(self, data: Sequence[ContentFile], deleted: Batches, count: int) -> dict[int, BitMap64]:
         """By each file's place in `data`, the rows whose key was deleted later. `deleted` gives `count` such keys."""
         is_integer = len(self._keys.types) == 1 and pa.types.is_integer(self._keys.types[0])
-        fits = count * BYTES_PER_KEY <= self._reading.pool.resources.memory_limit * _MEMORY_SHARE
+        fits = count * BYTES_PER_KEY <= self._reading.pool.resources.working_memory * _MEMORY_SHARE
         dead: dict[int, BitMap64] = defaultdict(BitMap64)
         for number, positions in (self._looked_up if is_integer and fits else self._joined)(data, deleted):
             dead[number] |= positions

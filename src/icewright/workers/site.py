@@ -22,7 +22,7 @@ class Site:
 
     @property
     def memory(self) -> int:
-        return self.pool.resources.memory_limit // self.neighbours
+        return self.pool.resources.working_memory // self.neighbours
 
     def destination(self, spec: FileSpec, share: float = 0.5) -> Destination:
         """Beyond a few row groups, more memory makes writing no faster."""
