@@ -9,12 +9,12 @@ import typing
 from pathlib import Path
 
 import typer
-from icewright.operations.health.inspection import Inspection
-from icewright.operations.maintain.result import MaintainResult
 
 import icewright
 from icewright import table
 from icewright.cli.main import app
+from icewright.operations.health.inspection import Inspection
+from icewright.operations.maintain.result import MaintainResult
 from icewright.operations.scanning import Scan
 from icewright.statements.procedures import PROCEDURES
 from icewright.statements.result import SqlResult
