@@ -10,16 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from icewright.errors import InvalidRequestError, unknown_name
-from icewright.units import parse_choice, parse_switch
+from icewright.units import key_of, parse_choice, parse_switch
 
 Parser = Callable[[Any, str], Any]
 """From a value, and what to call it in an error, to the setting."""
 
 _SECTIONS = ("policy", "tables", "service")
-
-
-def key_of(text: object) -> str:
-    return str(text).strip().lower().replace("_", "-")
 
 
 def parsed(given: Mapping[str, object], parsers: Mapping[str, Parser], where: str, prefix: str = "") -> dict[str, Any]:

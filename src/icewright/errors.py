@@ -52,6 +52,10 @@ class MissingFileError(DamagedTableError):
     """A file is not there. Callers that probe for a file catch it; for all others the table is damaged."""
 
 
+class WrongCountError(DamagedTableError):
+    """A file can be read, but holds another number of rows than its manifest says."""
+
+
 def unknown_name(what: str, name: str, known: Iterable[str]) -> InvalidRequestError:
     """An error for a name that does not exist, which suggests the nearest one or lists the choices."""
     choices = list(known)

@@ -17,6 +17,11 @@ def _typed(value: object) -> str:
     return str(value).strip().lower()
 
 
+def key_of(text: object) -> str:
+    """The name of a setting or of a choice, however it was typed."""
+    return _typed(text).replace("_", "-")
+
+
 def parse_size(value: object, name: str) -> int:
     """Bytes from `1048576`, `128MB`, `1.5 GiB` or `4g`. MB means MiB, as in Spark and Trino."""
     match = _SIZE.fullmatch(_typed(value).replace("_", ""))
@@ -55,7 +60,7 @@ def parse_switch(value: object, name: str) -> bool:
 
 
 def parse_choice(value: object, name: str, choices: Sequence[str]) -> str:
-    choice = _typed(value).replace("_", "-")
+    choice = key_of(value)
     if choice not in choices:
         raise InvalidRequestError(f"{name} must be one of {', '.join(choices)}, not '{value}'")
     return choice

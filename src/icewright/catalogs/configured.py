@@ -45,13 +45,8 @@ def open_catalog(name: str, properties: Properties, environment: Environment, ma
     """`made` is PyIceberg's own object for the catalog, whose connection is used if the caller has one."""
     address = str(properties.get("uri", ""))
     guessed = next((kind for start, kind in _KIND_BY_ADDRESS.items() if address.startswith(start)), "")
-    kind = (
-        "glue"
-        if hasattr(made, "glue")
-        else "sql"
-        if hasattr(made, "engine")
-        else str(properties.get("type", guessed)).lower()
-    )
+    declared = str(properties.get("type", guessed)).lower()
+    kind = "glue" if hasattr(made, "glue") else "sql" if hasattr(made, "engine") else declared
     if not kind or (kind in ("rest", "hive", "sql") and not address):
         raise InvalidRequestError(f"Catalog '{name}' needs a 'type' and a 'uri' in its configuration")
     if kind not in _KINDS:

@@ -11,7 +11,7 @@ from icewright.datafiles.parquet.source import ParquetSource
 from icewright.datafiles.parquet.statistics import row_group_ranges
 from icewright.datafiles.projection import Constants, Projection
 from icewright.datafiles.source import Source, StoredField, with_mapped_ids
-from icewright.errors import AccessError, DamagedTableError, InvalidRequestError
+from icewright.errors import AccessError, DamagedTableError, InvalidRequestError, WrongCountError
 from icewright.format.avro import DECODING_ERRORS
 from icewright.format.files import Content, ContentFile
 from icewright.format.metadata import TableMetadata
@@ -176,4 +176,6 @@ class OpenFile:
 
     def _require_rows(self, rows: int) -> None:
         if rows != self.file.record_count:
-            raise ValueError(f"it holds {rows} rows, but its manifest says {self.file.record_count}")
+            raise WrongCountError(
+                f"Cannot read {self.file.path}: it holds {rows} rows, but its manifest says {self.file.record_count}"
+            )

@@ -87,6 +87,10 @@ class ContentFile:
         """The bytes that belong to this entry: for a deletion vector, its blob alone."""
         return self.content_size if self.is_vector and self.content_size is not None else self.size
 
+    def live_size(self, dead_rows: int) -> int:
+        """About the bytes that the other rows take."""
+        return self.size - self.size * dead_rows // max(self.record_count, 1)
+
     @property
     def scoped_path(self) -> str | None:
         """The one data file that a position delete file or vector says it is for."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pyroaring import BitMap64
 
-from icewright.errors import DamagedTableError
+from icewright.errors import DamagedTableError, WrongCountError
 from icewright.format.files import ContentFile
 from icewright.format.types import ROW_POSITION
 from icewright.version import VERSION
@@ -23,10 +23,8 @@ class Vector(NamedTuple):
 
 
 def decode_vector(blob: bytes, file: ContentFile) -> BitMap64:
-    def damaged(cause: str) -> DamagedTableError:
-        return DamagedTableError(
-            f"Cannot read the deletion vector at byte {file.content_offset} of {file.path}: {cause}"
-        )
+    def damaged(cause: str, kind: type[DamagedTableError] = DamagedTableError) -> DamagedTableError:
+        return kind(f"Cannot read the deletion vector at byte {file.content_offset} of {file.path}: {cause}")
 
     body = blob[4:-4]
     if len(blob) != file.content_size or int.from_bytes(blob[:4]) != len(body) or not body.startswith(_VECTOR_MAGIC):
@@ -38,7 +36,9 @@ def decode_vector(blob: bytes, file: ContentFile) -> BitMap64:
     except (ValueError, IndexError) as error:
         raise damaged("it is not a Roaring bitmap") from error
     if len(positions) != file.record_count:
-        raise damaged(f"it holds {len(positions)} positions, but its manifest says {file.record_count}")
+        raise damaged(
+            f"it holds {len(positions)} positions, but its manifest says {file.record_count}", WrongCountError
+        )
     return positions
 
 

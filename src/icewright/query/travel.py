@@ -20,16 +20,12 @@ def lifted(engine: Engine, statement: str) -> tuple[str, dict[int, Travel]]:
     cursor, blanks, found = Cursor(statement), [], {}
     while token := cursor.peek():
         before = cursor.tokens[cursor.at - 1]
-        if cursor.takes("for", "version|system_version", "as", "of") or cursor.takes(
-            "version|system_version", "as", "of"
-        ):
+        if _takes_clause(cursor, "version|system_version"):
             sign = "-" if cursor.takes("-") else ""
             found[before.end] = Travel(
                 version=sign + cursor.take("a snapshot id or a name", "number", "string", "quoted").value
             )
-        elif cursor.takes("for", "timestamp|system_time", "as", "of") or cursor.takes(
-            "timestamp|system_time", "as", "of"
-        ):
+        elif _takes_clause(cursor, "timestamp|system_time"):
             found[before.end] = Travel(moment=_moment(engine, cursor))
         else:
             cursor.at += 1
@@ -37,6 +33,10 @@ def lifted(engine: Engine, statement: str) -> tuple[str, dict[int, Travel]]:
         end = cursor.tokens[cursor.at - 1].end
         blanks.append((token.start, end, " " * (end - token.start)))
     return edited(statement, blanks), found
+
+
+def _takes_clause(cursor: Cursor, kind: str) -> bool:
+    return cursor.takes("for", kind, "as", "of") or cursor.takes(kind, "as", "of")
 
 
 def _moment(engine: Engine, cursor: Cursor) -> str:

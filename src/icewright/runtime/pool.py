@@ -4,7 +4,6 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
-from itertools import islice
 from typing import Self, TypeVar
 
 from icewright.runtime.progress import ProgressCallback, Stage
@@ -83,14 +82,20 @@ class Pool:
         self,
         task: Callable[[Item], Iterator[Result]],
         items: Iterable[Item],
+        *,
         ahead: int = 2,
+        weight: Callable[[Result], int] = lambda _: 1,
         at_once: int | None = None,
     ) -> Iterator[Result]:
-        """All results of each task, in order. A task runs `ahead` results at a time, so none holds its whole output."""
+        """All results of each task, in order. A task pauses when those that wait for the consumer weigh `ahead`."""
 
         def step(results: Iterator[Result]) -> tuple[list[Result], Iterator[Result] | None]:
-            taken = list(islice(results, ahead))
-            return taken, results if len(taken) == ahead else None
+            taken, load = [], 0
+            for result in results:
+                taken.append(result)
+                if (load := load + weight(result)) >= ahead:
+                    return taken, results
+            return taken, None
 
         for taken, rest in self.map(lambda item: step(task(item)), items, window=at_once or 2 * self.resources.threads):
             while rest is not None:

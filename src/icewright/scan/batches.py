@@ -19,6 +19,8 @@ from icewright.units import MIB
 Result = TypeVar("Result")
 
 _TASK_BYTES, _TASK_ROWS = 4 * MIB, 1 << 18
+_MOST_BYTES_AHEAD = 96 * MIB
+"""For each task. Enough for a few columns of a full row group, so that large files are decoded side by side."""
 
 
 def record_batch(schema: pa.Schema, rows: int, arrays: Sequence[pa.Array]) -> pa.RecordBatch:
@@ -50,21 +52,24 @@ def map_batches(
     dead: DeadRows,
     each: Callable[[pa.RecordBatch], Result],
     stage: Stage | None = None,
-    ahead: int = 2,
+    size_of: Callable[[Result], int] = lambda _: 0,
 ) -> Iterator[Result]:
-    """`each` of every batch of live rows, worked out on the pool's threads. `stage` counts stored bytes."""
+    """`each` of every batch of live rows, worked out on the pool's threads. `stage` counts stored bytes.
+
+    `size_of` is for results that take so much room that a task must not finish all of its own ahead of the consumer.
+    """
 
     def results(task: list[Piece]) -> Iterator[Result]:
         yield from map(each, merged(batch for piece in task for batch in read_piece(reading, piece, schema, dead)))
         if stage:
             stage.advance(sum(piece.size for piece in task))
 
-    return reading.pool.chain(
-        results, tasks_of(reading, files, _TASK_BYTES, _TASK_ROWS), ahead, reading.open_at_once(schema)
-    )
+    tasks, at_once = tasks_of(reading, files, _TASK_BYTES, _TASK_ROWS), reading.open_at_once(schema)
+    ahead = min(reading.pool.resources.working_memory // 8 // at_once, _MOST_BYTES_AHEAD)
+    return reading.pool.chain(results, tasks, ahead=ahead, weight=size_of, at_once=at_once)
 
 
 def live_batches(
     reading: Reading, files: Sequence[ContentFile], schema: Struct, dead: DeadRows, stage: Stage | None = None
 ) -> Iterator[pa.RecordBatch]:
-    return map_batches(reading, files, schema, dead, lambda batch: batch, stage)
+    return map_batches(reading, files, schema, dead, lambda batch: batch, stage, pa.RecordBatch.get_total_buffer_size)

@@ -4,7 +4,6 @@ Users store checksums, so the arithmetic here must never change. Row hashes are 
 that is there twice. A null adds nothing and numbers are widened, so adding a column or promoting one changes nothing.
 """
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -45,8 +44,7 @@ class Checksum:
 def checksum_of_files(
     reading: Reading, files: Sequence[ContentFile], schema: Struct, dead: DeadRows, stage: Stage | None = None
 ) -> Checksum:
-    # Checksums take no room, so no task need wait for those before it.
-    parts = map_batches(reading, files, schema, dead, lambda batch: checksum_of(batch, schema), stage, sys.maxsize)
+    parts = map_batches(reading, files, schema, dead, lambda batch: checksum_of(batch, schema), stage)
     return sum(parts, Checksum())
 
 

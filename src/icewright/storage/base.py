@@ -11,6 +11,13 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+_PATHS_PER_DELETE = 1_000
+
+
+def deletable_parts(paths: Sequence[str]) -> list[Sequence[str]]:
+    return [paths[start : start + _PATHS_PER_DELETE] for start in range(0, len(paths), _PATHS_PER_DELETE)]
+
+
 class Listed(NamedTuple):
     path: str
     size: int
@@ -76,7 +83,7 @@ class Storage(Protocol):
         """Erase a file. One that is already gone is no error."""
 
     def delete_all(self, paths: Sequence[str]) -> dict[str, str]:
-        """Erase up to a thousand files. Returns the cause for each that stayed."""
+        """Erase one of the `deletable_parts` of some files. Returns the cause for each that stayed."""
 
     def canonical(self, path: str) -> str:
         """One spelling for all paths that name the same place."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Self
 
 from icewright.errors import IcewrightError
-from icewright.storage.base import Output, Storage
+from icewright.storage.base import Output, Storage, deletable_parts
 from icewright.storage.write_behind import WriteBehind
 
 _log = logging.getLogger(__name__)
@@ -63,8 +63,7 @@ class Drafts:
             outputs, self._outputs = self._outputs, {}
         for output in filter(None, outputs.values()):
             output.abort()
-        paths = list(outputs)
-        for part in (paths[start : start + 1000] for start in range(0, len(paths), 1000)):
+        for part in deletable_parts(list(outputs)):
             try:
                 failed = self._storage.delete_all(part)
             except IcewrightError as error:

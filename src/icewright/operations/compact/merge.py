@@ -54,7 +54,7 @@ def merge(
     merger = _Merger(reading, to, plan, group, Splicer(to.spec.layout) if splices else None, stage)
     tasks = tasks_of(reading, files, to.spec.segment_bytes, to.spec.segment_rows(plan))
     segments = reading.pool.chain(
-        merger.segments, tasks, to.segments_ahead, reading.open_at_once(to.spec.layout.schema)
+        merger.segments, tasks, ahead=to.segments_ahead, at_once=reading.open_at_once(to.spec.layout.schema)
     )
     return RollingWriter(to, partition, plan, total).write(chain(segments, encoded_segments(to, plan, new_rows)))
 

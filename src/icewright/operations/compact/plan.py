@@ -89,7 +89,7 @@ def _parts(group: Group, size: int, target: int) -> Iterator[Group]:
             parts.append([])
             load = 0
         parts[-1].append(file)
-        load += file.size - file.size * len(group.dead.get(file, ())) // max(file.record_count, 1)
+        load += file.live_size(len(group.dead.get(file, ())))
     return (Group(group.partition, part, {f: group.dead[f] for f in part if f in group.dead}) for part in parts)
 
 

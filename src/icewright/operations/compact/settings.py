@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from icewright.errors import unknown_name
 from icewright.format.metadata import MAIN, TableMetadata
 from icewright.format.partitioning import PartitionSpec
-from icewright.operations.sizing import UNLIMITED, Options, Sizing
+from icewright.operations.options import Options
+from icewright.operations.sizing import UNLIMITED, Sizing
 from icewright.operations.sorting.order import Order, chosen_order
 from icewright.units import MIB, parse_choice
 

@@ -14,9 +14,10 @@ from icewright.operations.conflicts import keep_their_vectors
 from icewright.operations.context import Context
 from icewright.operations.deletes.writing import delete_target_size, is_per_file, write_dead_rows
 from icewright.operations.duplicates import guard
+from icewright.operations.options import Options
 from icewright.operations.results import FileCounts, file_counts
 from icewright.operations.selection import file_predicate
-from icewright.operations.sizing import Options, Sizing
+from icewright.operations.sizing import Sizing
 from icewright.scan.resolve import resolve
 
 

@@ -36,7 +36,7 @@ def of_rewrite(needs: Needs, files: Sequence[ContentFile]) -> Cost:
     """The files are of one partition, and bear a part of its deletes that follows their size."""
     size = size_of(files)
     deletes = int(size * needs.survey.delete_bytes_per_byte[files[0].partition])
-    written = sum(file.size - file.size * needs.dead_rows(file) // max(file.record_count, 1) for file in files)
+    written = sum(file.live_size(needs.dead_rows(file)) for file in files)
     return Cost(size + deletes, written, size + deletes - written)
 
 

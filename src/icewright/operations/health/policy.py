@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from icewright.config import ConfigFile, Parser, key_of, one_of, parsed, switch
+from icewright.config import ConfigFile, Parser, one_of, parsed, switch
 from icewright.errors import InvalidRequestError
 from icewright.format.metadata import TableMetadata
 from icewright.format.retention import DAY_MS
 from icewright.operations.compact.settings import target_file_size
 from icewright.times import parse_age
-from icewright.units import KIB, MIB, parse_fraction, parse_integer, parse_size
+from icewright.units import KIB, MIB, key_of, parse_fraction, parse_integer, parse_size
 
 _PREFIX = "icewright."
 

@@ -50,7 +50,7 @@ class Survey:
         return file in self.by_keys.shared or file in self.by_position.shared
 
     def live_bytes(self, files: Iterable[ContentFile]) -> int:
-        return sum(file.size - file.size * self.dead_rows[file] // max(file.record_count, 1) for file in files)
+        return sum(file.live_size(self.dead_rows[file]) for file in files)
 
     def deletes_of(self, partition: Partition, content: Content | None = None) -> list[ContentFile]:
         """Those filed under the partition that reach something."""

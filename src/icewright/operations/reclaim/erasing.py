@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from icewright.errors import AccessError, InvalidRequestError
 from icewright.format.metadata import TableMetadata
 from icewright.operations.context import Context
+from icewright.storage.base import deletable_parts
 from icewright.units import counted
 
-_PATHS_PER_CALL = 1_000
 _NAMED = 10
 
 
@@ -20,7 +20,7 @@ def erase(context: Context, paths: Sequence[str]) -> None:
     """Tries every file, and then reports those that stayed."""
     stage = context.pool.stage("Erasing", len(paths))
     failed: dict[str, str] = {}
-    parts = [paths[start : start + _PATHS_PER_CALL] for start in range(0, len(paths), _PATHS_PER_CALL)]
+    parts = deletable_parts(paths)
 
     def erase_part(part: Sequence[str]) -> dict[str, str]:
         try:

@@ -12,7 +12,7 @@ from icewright.format.metadata_updates import without_snapshots
 from icewright.format.retention import Policy, Retention, retention, why_not_linear
 from icewright.operations.context import Context
 from icewright.operations.reclaim.erasing import erase, require_gc
-from icewright.operations.reclaim.reachability import KINDS, Unreached
+from icewright.operations.reclaim.reachability import Unreached
 from icewright.storage.drafts import Drafts
 from icewright.times import parse_age, parse_moment
 from icewright.units import counted, parse_integer
@@ -95,8 +95,18 @@ def expire_snapshots(context: Context, request: ExpireRequest) -> ExpireResult:
     counts = Counter(file.kind for file in files)
     pins = [Pin(why, count, weights[why] if weighs else None) for why, count in Counter(kept.reasons.values()).items()]
     return ExpireResult(
-        *(counts[KINDS[0]], counts[KINDS[1]], counts[KINDS[2]], counts[KINDS[3]], counts[KINDS[4]], counts[KINDS[5]]),
-        *(sum(file.size for file in files), len(gone), tuple(refs), tuple(pins), is_linear, request.dry_run),
+        deleted_data_files_count=counts["data"],
+        deleted_position_delete_files_count=counts["position_delete"],
+        deleted_equality_delete_files_count=counts["equality_delete"],
+        deleted_manifest_files_count=counts["manifest"],
+        deleted_manifest_lists_count=counts["manifest_list"],
+        deleted_statistics_files_count=counts["statistics"],
+        freed_bytes=sum(file.size for file in files),
+        expired_snapshots_count=len(gone),
+        removed_refs=tuple(refs),
+        pins=tuple(pins),
+        used_linear_history=is_linear,
+        dry_run=request.dry_run,
     )
 
 

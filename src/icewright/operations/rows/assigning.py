@@ -18,9 +18,8 @@ Values = Mapping[FieldPath, pa.Array]
 def assigned_path(schema: Struct, names: Sequence[str], alias: str = "") -> FieldPath:
     if len(names) > 1 and names[0].lower() == alias.lower():
         names = names[1:]
-    if names[0].lower() in {field.name for field in hidden_columns(schema)} | {"_deleted", "_partition"} - {
-        f.name for f in schema.fields
-    }:
+    of_spark = {"_deleted", "_partition"} - {field.name for field in schema.fields}
+    if names[0].lower() in {field.name for field in hidden_columns(schema)} | of_spark:
         raise InvalidRequestError(f"{names[0]} is a metadata column, which cannot be written")
     return find_path(schema, names)
 

@@ -102,6 +102,7 @@ def change_rows(
             TARGET, context.reading(metadata), state.head, metadata.schema, "join", manifests=state.manifests
         )
         scan, outcomes = Matcher(binder, change, target).run()
+        # The scan has read the entries again, with more metrics. A copy of the state has those same objects.
         changer = _Changer(context, binder.engine, replace(state), scan, outcomes, spec)
         if entangled := [file for file in (*changer.dead, *scan.unread) if file.identity in guarded.skipped]:
             raise InvalidRequestError(
