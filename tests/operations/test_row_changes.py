@@ -283,6 +283,7 @@ CLEAN = 'id,name,price,day\n1,007,1.50,2024-03-25\n2,"a,b;c",1234.00,\n'
     [
         ("clean.csv", CLEAN.encode()),
         ("excel.CSV", '\ufeffID;Name;PRICE; Day \r\n1;007;1,5;25.03.2024\r\n2;"a,b;c";1.234,00;\r\n\r\n'.encode()),
+        ("pasted.csv", b'id,name,price,day\r\n1,007,1.50,2024-03-25\n  \r\n2,"a,b;c",1234.00,\n'),
         ("declared.csv", b"sep=|\nday|id|name|price\n25 Mar 2024|1|007| 1.5\n|2.0|a,b;c|1,234.00"),
         ("unicode [1].txt", "id\tname\tprice\tday\r\n1\t007\t1.5\t2024/3/25\r\n2\ta,b;c\t1234\t\r\n".encode("utf-16")),
         (
@@ -305,7 +306,8 @@ def test_a_file_as_people_save_it_gives_the_same_table(new_table, tmp_path, name
     [
         (b"", "empty"),
         (b"id,name\nx,y\n", "column 'id'"),
-        (b"id,name\n1,a,b\n2,c\n", "s.csv"),
+        (b'id,name\n0,"two\nlines"\n1,a,b\n2,c\n', "s.csv: line 4 has 3 values, and the header.* 2"),
+        (b'id,name\n1,a\n2,"open\n3,b\n', "starts on line 3"),
         (b"id,name\n1,caf\xe9\n", "(?i)utf-8"),
         (b"id,nme\n1,a\n", "'name'"),
     ],
@@ -314,6 +316,17 @@ def test_a_file_that_cannot_be_taken_names_the_cause(new_table, tmp_path, conten
     (tmp_path / "s.csv").write_bytes(content)
     with pytest.raises(InvalidRequestError, match=message):
         new_table().table.append(tmp_path / "s.csv")
+
+
+def test_a_tidied_file_keeps_nulls_empty_strings_and_line_ends_in_values(new_table, tmp_path):
+    (tmp_path / "s.tsv").write_bytes(b'a\tb\r\n""\t\n \n\t\r\n"x\r\n\ny"\tz\n')
+    table = new_table(schema_of(a="string", b="string"))
+    table.table.append(tmp_path / "s.tsv")
+    assert [tuple(row.values()) for row in table.table.scan().to_arrow().to_pylist()] == [
+        ("", None),
+        (None, None),
+        ("x\r\n\ny", "z"),
+    ]
 
 
 def test_upgrade(new_table, cli):

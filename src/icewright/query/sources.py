@@ -1,22 +1,19 @@
 """Rows from outside any table, offered to DuckDB: Arrow data, or a Parquet, CSV or JSON Lines file."""
 
-import codecs
-import gzip
 import os
 import re
+from contextlib import ExitStack
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 from icewright.errors import InvalidRequestError
 from icewright.format.types import Field, Primitive, Struct
+from icewright.query.csv_files import Dialect, tidied
 from icewright.query.fitting import fitted_sql, require_fit
 from icewright.scan.engine import Engine, literal, quoted
-from icewright.units import KIB
 
 _KINDS = {".parquet": "parquet", ".csv": "csv", ".tsv": "csv", ".txt": "csv"}
 _KINDS |= dict.fromkeys((".jsonl", ".ndjson", ".json"), "json")
-_DELIMITERS = ",;\t|"
-_QUOTED = re.compile(r'"[^"]*"')
-_HEAD_BYTES = 256 * KIB
 
 
 def _kind_of(path: str) -> str | None:
@@ -48,14 +45,34 @@ def _short(error: Exception) -> str:
     return " ".join(re.split(r"\n\s*(?:Possible|The search space|Try |file = )", str(error))[0].split())
 
 
+def _exactly(path: str) -> str:
+    """DuckDB's readers take a pattern, and would make columns of directories such as `a=1`."""
+    return literal(re.sub(r"[*?\[]", r"[\g<0>]", os.path.abspath(path))) + ", hive_partitioning = false"
+
+
 def _register_file(engine: Engine, name: str, path: str, known: dict[str, Field]) -> None:
-    exact = literal(re.sub(r"[*?\[]", r"[\g<0>]", os.path.abspath(path)))  # The reader takes a pattern.
     kind = _kind_of(path)
     if kind == "parquet":
-        engine.execute(f"CREATE TEMP VIEW {name} AS FROM read_parquet({exact}, hive_partitioning = false)")
+        engine.execute(f"CREATE TEMP VIEW {name} AS FROM read_parquet({_exactly(path)})")
         return
-    options = f"{exact}, hive_partitioning = false, sample_size = -1" + (_csv_options(path) if kind == "csv" else "")
-    found = dict(engine.check(f"FROM read_{kind}({options})"))
+    with ExitStack() as stack:
+        dialect = Dialect.of(path) if kind == "csv" else None
+        options = f"{_exactly(path)}, sample_size = -1{dialect.options if dialect else ''}"
+        try:
+            found = engine.check(f"FROM read_{kind}({options})")
+        except InvalidRequestError:
+            if dialect is None:
+                raise
+            copy = stack.enter_context(NamedTemporaryFile("w", encoding="utf-8", newline="", dir=engine.temp_dir))
+            options = f"{_exactly(copy.name)}, sample_size = -1{tidied(path, dialect, copy).options}"
+            found = engine.check(f"FROM read_csv({options})")
+        _load_text(engine, name, kind, options, dict(found), known)
+
+
+def _load_text(
+    engine: Engine, name: str, kind: str | None, options: str, found: dict[str, str], known: dict[str, Field]
+) -> None:
+    """`found` has the type that DuckDB guesses for each column."""
     matched = {column: field for column in found if (field := known.get(column.strip().lower()))}
     for column, field in matched.items():
         is_nested = not isinstance(field.type, Primitive) or field.type.kind == "variant"
@@ -67,22 +84,3 @@ def _register_file(engine: Engine, name: str, path: str, known: dict[str, Field]
     engine.execute(f"CREATE TEMP TABLE {name} AS FROM {reader}")
     require_fit(engine, {matched[column].name: value for column, value in values.items()}, name)
     engine.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS SELECT {columns} FROM {name}")
-
-
-def _csv_options(path: str) -> str:
-    """The first line is the header, and tells the delimiter. DuckDB's own guess may skip lines that do not fit it."""
-    with (gzip.open if path.lower().endswith(".gz") else open)(path, "rb") as file:
-        head = file.read(_HEAD_BYTES)
-    if head.startswith(codecs.BOM_UTF16_BE):
-        raise InvalidRequestError("it is in big-endian UTF-16; save it as UTF-8")
-    encoding = "utf-16" if head.startswith(codecs.BOM_UTF16_LE) else "utf-8"
-    lines = re.split(r"\r\n|\r|\n", head.decode(encoding, errors="replace").removeprefix("\ufeff"))
-    declared = re.fullmatch(r"sep=(.)\s*", lines[0])
-    skip = next((at for at, line in enumerate(lines) if line.strip() and not (declared and at == 0)), None)
-    if skip is None:
-        raise InvalidRequestError("it is empty")
-    delimiter = declared[1] if declared else max(_DELIMITERS, key=_QUOTED.sub("", lines[skip]).count)
-    return (
-        f", header = true, skip = {skip}, delim = {literal(delimiter)}, quote = '\"', escape = '\"', comment = ''"
-        f", encoding = '{encoding}', allow_quoted_nulls = false"
-    )

@@ -44,7 +44,7 @@ class Engine:
     """One in-memory database, which may use `share` of the memory limit and spills beyond it."""
 
     def __init__(self, resources: Resources, share: float = 0.4, *, opens_files: bool = False) -> None:
-        self._resources = resources
+        self._resources, self.temp_dir = resources, resources.temp_dir
         self._spill_dir = os.path.join(resources.temp_dir, f"icewright-{uuid.uuid4()}")
         self._stream_failure: BaseException | None = None
         memory = max(int(resources.working_memory * share), _MEMORY_PER_THREAD)

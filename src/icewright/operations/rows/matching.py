@@ -84,7 +84,9 @@ class Matcher:
             for key in engine.execute(
                 f"SELECT ({keys})::VARCHAR FROM {_SOURCE} GROUP BY {keys} HAVING count(*) > 1 LIMIT 1"
             ):
-                raise InvalidRequestError(f"The source has the key {key[0]} more than once")
+                raise InvalidRequestError(
+                    f"The source has the key {'NULL' if key[0] is None else key[0]} more than once"
+                )
 
     def _source_column(self, name: str) -> str:
         found = [column for column in self._source_types if column.lower() == name.lower()]
