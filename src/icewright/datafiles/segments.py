@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from icewright.datafiles.parquet.encoding import SAMPLE_ROWS, dictionary_choices, encode_column
+from icewright.datafiles.parquet.encoding import dictionary_choices, encode_column, sample_size
 from icewright.datafiles.parquet.layout import Column, ParquetLayout
 from icewright.datafiles.parquet.pages import PageRun
 
@@ -112,6 +112,6 @@ class SegmentBuilder:
 def encode_held(layout: ParquetLayout, column: Column, arrays: Sequence[pa.Array]) -> list[PageRun]:
     """A held column of a whole row group."""
     rows = sum(map(len, arrays))
-    parts = [array.slice(0, len(array) * SAMPLE_ROWS // rows + 1) for array in arrays]
+    parts = [array.slice(0, len(array) * sample_size(rows) // rows + 1) for array in arrays]
     sample = pa.concat_arrays([p.dictionary_decode() if pa.types.is_dictionary(p.type) else p for p in parts])
     return encode_column(layout, column, arrays, dictionary_choices(layout, column, sample, rows))

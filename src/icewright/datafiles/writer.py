@@ -6,7 +6,7 @@ from itertools import chain
 
 import pyarrow as pa
 
-from icewright.datafiles.parquet.encoding import SAMPLE_ROWS
+from icewright.datafiles.parquet.encoding import SAMPLE_ROWS, sample_size
 from icewright.datafiles.parquet.file_writer import LeafTotals, ParquetFileWriter
 from icewright.datafiles.parquet.layout import Column, ParquetLayout
 from icewright.datafiles.parquet.pages import PageRun
@@ -229,8 +229,9 @@ def write_batches(
     if head_rows < SAMPLE_ROWS and head_bytes < min(_MAX_SEGMENT_BYTES, to.spec.sizes.target // 2):
         plan = ColumnPlan.holding_all(layout, head_bytes / head_rows)
     else:
-        sample = pa.concat_batches(pa.Table.from_batches(head).slice(0, SAMPLE_ROWS).to_batches())
-        plan = ColumnPlan.from_sample(layout, sample.columns, total_rows or _MAX_ROW_GROUP_ROWS)
+        expected = total_rows or _MAX_ROW_GROUP_ROWS
+        sample = pa.concat_batches(pa.Table.from_batches(head).slice(0, sample_size(expected)).to_batches())
+        plan = ColumnPlan.from_sample(layout, sample.columns, expected)
 
     return RollingWriter(to, partition, plan, total_rows).write(encoded_segments(to, plan, chain(head, remaining)))
 

@@ -16,9 +16,14 @@ from icewright.errors import DamagedTableError
 from icewright.format.arrow import as_integers
 from icewright.format.types import FieldPath, ListOf, MapOf, Primitive, Struct, children, dotted_name
 
-SAMPLE_ROWS = 20_000
+SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS = 20_000, 2_000
 _VALUES_PER_WRITE = 8192
 """PyArrow checks page and dictionary sizes after each such step. Its default of 1,024 is slower."""
+
+
+def sample_size(rows: int) -> int:
+    """Sampling a row costs more than writing it, so a sample stays a small part of the job."""
+    return min(max(rows // 12, _FEWEST_SAMPLE_ROWS), SAMPLE_ROWS)
 
 
 def _members(array: pa.Array, type_: Struct | ListOf | MapOf) -> list[tuple[pa.Array, int]]:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from icewright.datafiles.parquet.encoding import SAMPLE_ROWS
+from icewright.datafiles.parquet.encoding import SAMPLE_ROWS, sample_size
 from icewright.datafiles.parquet.layout import Column
 from icewright.datafiles.parquet.pages import PageRun
 from icewright.datafiles.parquet.source import ParquetSource
@@ -27,7 +27,7 @@ from icewright.scan.reading import Reading
 from icewright.scan.rows import NO_POSITIONS, live_rows, positions_between
 from icewright.units import MIB
 
-_SAMPLED_FILES = 16, 256
+_ROWS_PER_SAMPLED_FILE, _MOST_SAMPLED_FILES = 1_250, 256
 _DECODED_BYTES = 16 * MIB
 """Values are encoded when this much has piled up."""
 _MAX_SPLICED_ROWS = 1 << 24
@@ -67,13 +67,13 @@ def spliced_metric_ids(schema: Struct) -> set[int]:
 
 def _sample(reading: Reading, to: Destination, files: Sequence[ContentFile]) -> list[pa.Array]:
     """The first rows of files from all over the group."""
-    fewest, most = _SAMPLED_FILES
-    wanted = min(max(SAMPLE_ROWS * len(files) // sum(file.record_count for file in files), fewest), most)
+    size = sample_size(stored := sum(file.record_count for file in files))
+    wanted = min(max(size * len(files) // stored, size // _ROWS_PER_SAMPLED_FILE, 2), _MOST_SAMPLED_FILES)
     chosen = files[:: max(len(files) // wanted, 1)]
     fields = to.spec.layout.schema.fields
 
     def first_rows(file: ContentFile) -> list[pa.Array]:
-        rows = min(SAMPLE_ROWS, MIB * 8 * file.record_count // max(file.size, 1)) // len(chosen) + 1
+        rows = min(size, MIB * 8 * file.record_count // max(file.size, 1)) // len(chosen) + 1
         with reading.open(file) as opened:
             return next(live_rows(opened, fields, max_rows=rows))[1]
 
