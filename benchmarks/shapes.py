@@ -9,7 +9,7 @@ from benchmarks.tables import fresh, restored
 from devtools.cache import cached, run
 
 
-def _by_spark(partitioning, query, location):
+def by_spark(partitioning, query, location):
     properties = "TBLPROPERTIES ('write.distribution-mode' = 'none', 'write.spark.fanout.enabled' = 'true')"
     spark(f"CREATE TABLE {spark_name(location)} USING iceberg {partitioning} {properties} AS {query}")
 
@@ -17,7 +17,7 @@ def _by_spark(partitioning, query, location):
 def _days(location):
     columns = "id, timestamp_seconds(1767225600 + id % 200 * 86400 + id % 86400) ts, "
     columns += "abs(hash(id)) % 500000 customer, rand(1) score, md5(string(id)) token"
-    _by_spark("PARTITIONED BY (days(ts))", f"SELECT {columns} FROM range(0, 5000000, 1, 10)", location)
+    by_spark("PARTITIONED BY (days(ts))", f"SELECT {columns} FROM range(0, 5000000, 1, 10)", location)
 
 
 def _wide(location):
@@ -26,7 +26,7 @@ def _wide(location):
     structs = [f"named_struct('a', hash(id, -{n}), 'b', string(id % 50), 'c', rand({n})) s{n}" for n in range(10)]
     lists = [f"sequence(id, id + abs(hash(id, {n})) % 4) l{n}" for n in range(5)]
     maps = [f"map('k', id, 'j', id % {n + 2}) m{n}" for n in range(2)]
-    _by_spark("", f"SELECT id, {', '.join(flat + structs + lists + maps)} FROM range(0, 500000, 1, 100)", location)
+    by_spark("", f"SELECT id, {', '.join(flat + structs + lists + maps)} FROM range(0, 500000, 1, 100)", location)
 
 
 def _lineitem(location):
@@ -36,7 +36,7 @@ def _lineitem(location):
         run(directory / "env/bin/tpchgen-cli", "-s", "1", "--tables", "lineitem", "--format", "parquet", cwd=directory)
 
     source = cached("bench/tpch", generate) / "lineitem.parquet"
-    _by_spark("", f"SELECT /*+ REPARTITION_BY_RANGE(300, l_orderkey) */ * FROM parquet.`{source}`", location)
+    by_spark("", f"SELECT /*+ REPARTITION_BY_RANGE(300, l_orderkey) */ * FROM parquet.`{source}`", location)
 
 
 SHAPES = {

@@ -1,12 +1,15 @@
 """Sorting, and how well a z-order prunes."""
 
+from functools import partial
+
 from benchmarks.compaction import TOTALS, totals
 from benchmarks.engines import icewright, spark, spark_name
 from benchmarks.report import check
-from benchmarks.tables import fresh
+from benchmarks.shapes import by_spark
+from benchmarks.tables import fresh, restored
 
 _TARGET = 4 << 20
-_DOMAINS = {"customer": 500_000, "quantity": 50, "score": 1.0, "id": 10_000_000}
+_DOMAINS = {"customer": 500_000, "score": 1.0, "id": 10_000_000, "x": 1_000_000, "y": 1_000_000}
 _RANGES = 10
 
 
@@ -29,27 +32,37 @@ def _call(table, order, options=""):
     return f"CALL bench.system.rewrite_data_files({arguments})"
 
 
+def _grid(location):
+    columns = "id, abs(hash(id, 1)) % 1000000 x, abs(hash(id, 2)) % 1000000 y, md5(string(id)) token"
+    by_spark("", f"SELECT {columns} FROM range(0, 10000000, 1, 100)", location)
+
+
 def zorder(report):
+    _zorder(report, "grid", partial(restored, "grid", _grid), ("x", "y"))
     for columns in (("customer", "id"), ("customer", "score")):
-        report.heading(f"Z-order `small` by {' and '.join(columns)}, into files of 4 MiB")
+        _zorder(report, "small", partial(fresh, "small"), columns)
 
-        def sparks(columns=columns):
-            table, options = fresh("small"), f", options => map('target-file-size-bytes', '{_TARGET}')"
-            measured = spark(_call(table, f"zorder({', '.join(columns)})", options))
-            measured.facts = {column: _pruned(table, column) for column in columns}
-            return measured
 
-        theirs = report.theirs("Spark", f"spark-zorder-{'-'.join(columns)}", sparks)
-        table = fresh("small")
-        report.once(
-            "icewright", icewright("compact", table, "--zorder", ",".join(columns), "--target-file-size", _TARGET)
+def _zorder(report, name, fresh_table, columns):
+    report.heading(f"Z-order `{name}` by {' and '.join(columns)}, into files of 4 MiB")
+
+    def sparks():
+        table, options = fresh_table(), f", options => map('target-file-size-bytes', '{_TARGET}')"
+        measured = spark(_call(table, f"zorder({', '.join(columns)})", options))
+        measured.facts = {column: _pruned(table, column) for column in columns}
+        return measured
+
+    theirs = report.theirs("Spark", f"spark-zorder-{'-'.join(columns)}", sparks)
+    table = fresh_table()
+    before = icewright("fingerprint", table).facts["checksum"]
+    report.once("icewright", icewright("compact", table, "--zorder", ",".join(columns), "--target-file-size", _TARGET))
+    check("checksum", icewright("fingerprint", table).facts["checksum"], before)
+    for column in columns:
+        ours, sparks_share = _pruned(table, column), theirs.facts[column]
+        report.target(
+            f"a range of {column} prunes {ours:.1%} of the files, and {sparks_share:.1%} of Spark's",
+            ours >= sparks_share,
         )
-        for column in columns:
-            ours, sparks_share = _pruned(table, column), theirs.facts[column]
-            report.target(
-                f"a range of {column} prunes {ours:.1%} of the files, and {sparks_share:.1%} of Spark's",
-                ours >= sparks_share,
-            )
 
 
 def _pruned(table, column):

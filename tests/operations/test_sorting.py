@@ -17,6 +17,7 @@ from icewright import AccessError, InvalidRequestError
 from icewright.format.arrow import arrow_schema
 from icewright.format.transforms import Transform
 from icewright.operations.sorting import external
+from icewright.operations.sorting.curve import places_on_curve
 from icewright.operations.sorting.keys import linear_keys
 from icewright.operations.sorting.order import SortField
 from icewright.runtime.pool import Pool
@@ -199,6 +200,14 @@ def test_z_order_gives_a_skewed_and_a_narrow_column_their_share(new_table):
         read = int(table.table.scan(where=condition).explain().partition("Data files: ")[2].split()[0])
         assert 0 < read < files / 3
     assert table.table.fingerprint().checksum == before
+
+
+@pytest.mark.parametrize(("columns", "bits"), [(2, 1), (2, 7), (3, 4), (6, 2), (12, 1)])
+def test_the_curve_visits_every_cell_once_and_never_jumps(columns, bits):
+    cells = np.indices([1 << bits] * columns).reshape(columns, -1)
+    places = places_on_curve(list(cells.astype(np.uint16)), bits)
+    assert sorted(places) == list(range(cells.shape[1]))
+    assert set(np.abs(np.diff(cells[:, np.argsort(places)])).sum(axis=0)) == {1}
 
 
 def test_a_full_disk_is_a_clear_error_that_leaves_nothing_behind(new_table, monkeypatch, tmp_path_factory):

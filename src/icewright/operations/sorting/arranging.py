@@ -9,8 +9,9 @@ import pyarrow as pa
 from icewright.datafiles.fanout import Arrange
 from icewright.format.files import ContentFile
 from icewright.format.types import Struct, schema_of_paths
+from icewright.operations.sorting.curve import Curve
 from icewright.operations.sorting.external import Sorter
-from icewright.operations.sorting.keys import ZCurve, linear_keys, rankable_values_of
+from icewright.operations.sorting.keys import linear_keys, rankable_values_of
 from icewright.operations.sorting.order import Order
 from icewright.scan.batches import map_batches
 from icewright.scan.reading import Reading
@@ -24,7 +25,7 @@ def arrangement(
 ) -> Arrange:
     """For batches of `schema` that come from these files."""
     if order.is_zorder and (samples := _samples(reading, order, files, dead)):
-        keys_of = ZCurve(order.fields, schema, samples).keys
+        keys_of = Curve(order.fields, schema, samples).keys
     else:
         keys_of = partial(linear_keys, order.fields, schema)
     return lambda batches: Sorter(reading.pool, keys_of, memory).sorted(batches)

@@ -1,6 +1,6 @@
 """Sort keys: arrays without nulls whose plain ascending or descending order is the one that Iceberg defines."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +12,8 @@ from icewright.format.arrow import as_integers, column_at, float_bits
 from icewright.format.types import Struct
 from icewright.operations.sorting.order import SortField
 
-_BITS = 63
+WORD_BITS = 63
 _RANKED_BYTES = 256
-_MOST_RANK_BITS = 12
 
 
 class Key(NamedTuple):
@@ -63,37 +62,6 @@ def linear_keys(fields: Sequence[SortField], schema: Struct, batch: pa.RecordBat
     return keys
 
 
-class ZCurve:
-    """Interleaves ranks rather than values, so a skewed or narrow column gets as many bits as any other."""
-
-    def __init__(self, fields: Sequence[SortField], schema: Struct, samples: Iterable[pa.Array]) -> None:
-        """`samples` holds an even sample of the `rankable_values_of` each field."""
-        self._fields, self._schema = fields, schema
-        self._bits = min(_BITS // len(fields), _MOST_RANK_BITS)
-        self._steps: list[tuple[pa.Array, NDArray[np.int64]]] = []
-        for at, sample in enumerate(samples):
-            self._steps.append(self._ranked(sample, len(fields) - 1 - at))
-
-    def _ranked(self, sample: pa.Array, lane: int) -> tuple[pa.Array, NDArray[np.int64]]:
-        """The values at which a column's rank steps up, and the bits of each rank. Nulls come first."""
-        cells = 1 << self._bits
-        ordered = sample.take(pc.sort_indices(sample, sort_keys=[("", "ascending", "at_start")]))
-        quantiles = ordered.take(np.arange(cells if len(ordered) else 0) * len(ordered) // cells)
-        counted = pc.value_counts(quantiles.drop_null())
-        widths = np.concatenate(([quantiles.null_count], counted.field(1).to_numpy()))
-        # A frequent value takes the middle of its cells, so that it falls on the side of a cut where most of it lies.
-        ranks = np.minimum(np.cumsum(widths) - (widths + 1) // 2, cells - 1)
-        spread = sum(((ranks >> bit) & 1) << (bit * len(self._fields) + lane) for bit in range(self._bits))
-        return counted.field(0), np.asarray(spread, np.int64)
-
-    def keys(self, batch: pa.RecordBatch) -> list[Key]:
-        position = np.zeros(batch.num_rows, np.int64)
-        for field, (steps, bits) in zip(self._fields, self._steps, strict=True):
-            places = pc.search_sorted(steps, rankable_values_of(field, batch, self._schema), side="right")
-            position |= bits[places.fill_null(0).to_numpy()]
-        return [Key(pa.array(position))]
-
-
 def sorted_indices(keys: Sequence[Key]) -> NDArray[np.int64]:
     """Stable."""
     rows = len(keys[0].values)
@@ -102,7 +70,7 @@ def sorted_indices(keys: Sequence[Key]) -> NDArray[np.int64]:
         ranges = [(int(values.min()), int(values.max())) for values in numbers]
         widths = [(highest - lowest).bit_length() for lowest, highest in ranges]
         # Where keys and row number fit in one word, sorting the words is several times faster than sorting indices.
-        if sum(widths) + (used := rows.bit_length()) <= _BITS:
+        if sum(widths) + (used := rows.bit_length()) <= WORD_BITS:
             words = np.arange(rows, dtype=np.int64)
             for values, (lowest, _), width in reversed(list(zip(numbers, ranges, widths, strict=True))):
                 if width:
