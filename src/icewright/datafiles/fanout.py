@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import pairwise
+from operator import itemgetter
 from sys import maxsize
 
 import numpy as np
@@ -59,25 +60,25 @@ class Shelves:
 
     def __init__(self, budget: int, spill: Spill) -> None:
         self._budget, self._spill = budget, spill
-        self._in_memory: dict[Partition, list[pa.RecordBatch]] = defaultdict(list)
+        self._in_memory: dict[Partition, list[tuple[pa.RecordBatch, int]]] = defaultdict(list)
         self._on_disk: dict[Partition, list[Spilled]] = defaultdict(list)
         self._bytes = 0
         self.rows: Counter[Partition] = Counter()
 
-    def add(self, partition: Partition, batch: pa.RecordBatch) -> None:
-        self._in_memory[partition].append(batch)
+    def add(self, partition: Partition, batch: pa.RecordBatch, size: int) -> None:
+        self._in_memory[partition].append((batch, size))
         self.rows[partition] += batch.num_rows
-        self._bytes += batch.nbytes + 1024 * batch.num_columns  # Each array is an object, however few its rows.
+        self._bytes += size + 1024 * batch.num_columns  # Each array is an object, however few its rows.
         if self._bytes > self._budget:
             while self._in_memory:
                 partition, batches = self._in_memory.popitem()
-                for run in runs_of(batches, lambda part: part.nbytes, _SPILLED_BYTES, len(batches)):
-                    self._on_disk[partition].append(self._spill.put(pa.concat_batches(run)))
+                for run in runs_of(batches, itemgetter(1), _SPILLED_BYTES, len(batches)):
+                    self._on_disk[partition].append(self._spill.put(pa.concat_batches([part for part, _ in run])))
             self._bytes = 0
 
     def take(self, partition: Partition) -> Iterator[pa.RecordBatch]:
         yield from (place.read() for place in self._on_disk.pop(partition, ()))
-        yield from self._in_memory.pop(partition, ())
+        yield from (batch for batch, _ in self._in_memory.pop(partition, ()))
 
 
 def write_partitioned(
@@ -98,6 +99,7 @@ def shelved(to: Destination, spec: PartitionSpec, batches: Iterable[pa.RecordBat
         for run in runs_of(batches, lambda batch: batch.nbytes, min(to.memory // 16, _SPLIT_BYTES), maxsize):
             to.pool.checkpoint()
             batch = pa.concat_batches(run) if len(run) > 1 else run[0]
+            size = batch.nbytes  # Measuring each part would take longer than making it.
             for partition, part in split_by_partition(batch, to.spec.layout.schema, spec):
-                shelves.add(partition, part)
+                shelves.add(partition, part, size * part.num_rows // batch.num_rows)
         yield shelves
