@@ -23,7 +23,7 @@ from icewright.runtime.environment import Environment
 from icewright.runtime.resources import Resources
 from icewright.table import handle_of
 
-_COMMITS, _COMMITS_PER_RUN, _KEYS_PER_COMMIT, _QUERIES = 500, 10, 5_000, 7
+_COMMITS, _COMMITS_PER_RUN, _KEYS_PER_COMMIT, _QUERIES = 500, 10, 5_000, 21
 _STATUSES = ("new", "paid", "packed", "shipped", "returned")
 _WORDS = ("gift", "wrap", "leave", "at", "door", "call", "first", "fragile", "late", "rush", "split", "second", "floor")
 
