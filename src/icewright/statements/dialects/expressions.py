@@ -12,11 +12,15 @@ from sqlglot import exp
 
 from icewright.errors import InvalidRequestError
 from icewright.query.expressions.syntax import MAX_STATEMENT_BYTES
-from icewright.statements.dialects import comparisons, functions
+from icewright.statements.dialects import comparisons
 from icewright.statements.dialects.aggregates import AGGREGATES, ONLY_OVER_A_WINDOW, Call
 from icewright.statements.dialects.arithmetic import calculated, interval
 from icewright.statements.dialects.casts import as_text, cast, struct_of, unified
 from icewright.statements.dialects.comparisons import comparable, compared, condition
+from icewright.statements.dialects.functions import FUNCTIONS
+from icewright.statements.dialects.functions.choices import chosen
+from icewright.statements.dialects.functions.collections import array, subscript
+from icewright.statements.dialects.functions.text import concat, in_case, regexp_like
 from icewright.statements.dialects.parsing import SUFFIXED, Node, parts_of, shown, type_of
 from icewright.statements.dialects.patterns import like
 from icewright.statements.dialects.scopes import Columns, Scope, field_of
@@ -181,7 +185,7 @@ class Expressions:
             raise UntranslatableError("put brackets around what is to be worked out first")
         values = self._operands(scope, first, second)
         if isinstance(node, exp.DPipe):
-            return functions.concat(self.dialect, *values)
+            return concat(self.dialect, *values)
         if any(value.kind not in INTEGER_DIGITS for value in values):
             raise wrong_types("a bitwise operator", *values)
         left, right = unified(values, self.dialect)
@@ -226,7 +230,7 @@ class Expressions:
         values = [as_text(value, self.dialect) for value in self._operands(scope, *operands)]
         result = like(values[0], values[1], escape)
         if isinstance(node, exp.ILike):
-            value, pattern = (functions.in_case("lower", self.dialect, value) for value in values)
+            value, pattern = (in_case("lower", self.dialect, value) for value in values)
             result = like(value, pattern, escape)
         return Value(f"(NOT {result.sql})", BOOLEAN) if is_negated else result
 
@@ -237,7 +241,7 @@ class Expressions:
             subject = self.value(operand, scope)
             tests = [compared("=", subject, test, self.dialect) for test in tests]
         results = [self.value(each, scope) for each in (*(case.args["true"] for case in cases), default or exp.Null())]
-        return functions.chosen(self.dialect, tests, results)
+        return chosen(self.dialect, tests, results)
 
     def _cast(self, node: Node, scope: Scope) -> Value:
         operand, to, _ = parts_of(node, "this", "to", "safe")
@@ -254,7 +258,7 @@ class Expressions:
         container, keys, _ = parts_of(node, "this", "expressions", "source_offset")
         if len(keys) != 1:
             raise UntranslatableError("square brackets take one position or key")
-        return functions.subscript(self.dialect, self.value(container, scope), self.value(keys[0], scope))
+        return subscript(self.dialect, self.value(container, scope), self.value(keys[0], scope))
 
     def _subquery(self, node: Node, scope: Scope) -> Value:
         if isinstance(node, exp.Exists):
@@ -270,11 +274,9 @@ class Expressions:
     def _special_call(self, node: Node, scope: Scope) -> Value:
         """The functions that have a grammar of their own."""
         if isinstance(node, exp.Array):
-            return functions.array(
-                self.dialect, *(self.value(each, scope) for each in parts_of(node, "expressions")[0] or ())
-            )
+            return array(self.dialect, *(self.value(each, scope) for each in parts_of(node, "expressions")[0] or ()))
         if isinstance(node, exp.RegexpLike):
-            return functions.regexp_like(self.dialect, *self._operands(scope, *parts_of(node, "this", "expression")))
+            return regexp_like(self.dialect, *self._operands(scope, *parts_of(node, "this", "expression")))
         if isinstance(node, exp.If):
             name, arguments = "if", parts_of(node, "this", "true", "false")
         elif isinstance(node, exp.Extract):
@@ -284,7 +286,7 @@ class Expressions:
         else:
             name, arguments = _CLOCKS[type(node)], parts_of(node)
         values = [self.value(each, scope) for each in arguments if each]
-        return _applied(functions.FUNCTIONS[self.dialect][name], self.dialect, values)
+        return _applied(FUNCTIONS[self.dialect][name], self.dialect, values)
 
     def _call(self, node: Node, scope: Scope) -> Value:
         over = where = ""
@@ -307,7 +309,7 @@ class Expressions:
             return _suffixed(node)
         if name == "struct" and self.dialect == "spark" and arguments and not over + where:
             return self._struct(arguments, scope)
-        if (function := functions.FUNCTIONS[self.dialect].get(name)) is None or over or where:
+        if (function := FUNCTIONS[self.dialect].get(name)) is None or over or where:
             raise UntranslatableError(f"the function {name} is not among those that are translated")
         return _applied(function, self.dialect, [self.value(each, scope) for each in arguments])
 
