@@ -14,6 +14,7 @@ from icewright import AccessError, DamagedTableError, InvalidRequestError
 from icewright.storage.access import Access
 from icewright.storage.paths import name_of
 from icewright.storage.routing import AnyStorage
+from icewright.storage.upload import PART_BYTES
 from tests.kit.faults import racing, replayable
 from tests.kit.tables import SmallTable, schema_of
 from tests.kit.tiers import set_up
@@ -90,6 +91,15 @@ def test_large_files_go_up_in_parts_and_come_down_in_ranges(place):
     before = table.table.fingerprint()
     table.table.compact(rewrite_all=True)
     assert (table.table.fingerprint().checksum, table.files().data[0].size > 25 << 20) == (before.checksum, True)
+
+
+def test_uploads_with_checksums_are_taken(s3):
+    storage, data = AnyStorage(Access(s3 | {"s3.checksum-enabled": "true"})), bytes(PART_BYTES + 1)
+    for size in (1, len(data)):
+        output = storage.create(path := f"{ROOTS['s3']}/{uuid.uuid4()}")
+        output.write(data[:size])
+        output.close()
+        assert storage.read(path) == data[:size]
 
 
 def test_azure_lists_beside_an_odd_name_and_deletes_without_a_batch(azure):

@@ -15,8 +15,9 @@ _STORED = {"ETag": '"1"', "Last-Modified": "Mon, 01 Jan 2024 00:00:00 GMT"}
 _AMBIENT = re.compile(r"(AWS|AZURE|GOOGLE|GCE|CLOUDSDK|IDENTITY|MSI)_.*|.*_proxy", re.IGNORECASE)
 
 
-def refusal(status, code, headers=None):
-    return status, headers or {}, f'<?xml version="1.0"?><Error><Code>{code}</Code></Error>'.encode()
+def refusal(status, code, headers=None, message=""):
+    said = message and f"<Message>{message}</Message>"
+    return status, headers or {}, f'<?xml version="1.0"?><Error><Code>{code}</Code>{said}</Error>'.encode()
 
 
 class FakeStore:

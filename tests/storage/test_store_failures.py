@@ -142,3 +142,30 @@ def test_a_signers_malformed_answer_names_the_way_round(store, answer):
     with pytest.raises(AccessError, match=r"signer answered.*s3\.access-key-id") as raised:
         store.storage(DIRECT, signer=lambda _: answer).read("s3://b/x")
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("status", "code"), [(409, "ConditionalRequestConflict"), (400, "RequestTimeout")])
+def test_a_direct_put_is_sent_again_when_s3_asks_for_that(store, waits, status, code):
+    store.hook = lambda _: None if waits else refusal(status, code)
+    assert store.storage(DIRECT, signer=as_it_is).put_if_absent("s3://b/x", b"x")
+    assert (store.objects, len(store.seen)) == ({"b/x": b"x"}, 2)
+
+
+def test_an_upload_that_ends_in_an_error_under_the_status_200_is_completed_again(store, waits):
+    def hook(request):
+        if "uploads" in request.query:
+            return 200, {}, b"<InitiateMultipartUploadResult><UploadId>u</UploadId></InitiateMultipartUploadResult>"
+        if request.method == "POST":
+            return (200, {}, b"<CompleteMultipartUploadResult/>") if waits else refusal(200, "InternalError")
+        return None
+
+    store.hook = hook
+    output = store.storage(DIRECT, signer=as_it_is).create("s3://b/x")
+    output.write(bytes(PART_BYTES + 1))
+    output.close()
+    assert (len(store.sent("POST")), store.sent("DELETE")) == (3, [])
+
+
+def test_an_object_that_reads_like_an_error_is_fetched_once(store):
+    store.objects["b/x"] = text = refusal(500, "InternalError")[2]
+    assert (store.storage(DIRECT, signer=as_it_is).read("s3://b/x"), len(store.seen)) == (text, 1)

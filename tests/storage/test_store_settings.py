@@ -6,13 +6,14 @@ from datetime import timedelta
 import obstore
 import pytest
 
-from icewright import InvalidRequestError, Table
+from icewright import AccessError, InvalidRequestError, Table
 from icewright.catalogs.filesystem import open_directory
 from icewright.storage.access import Access
 from icewright.storage.clients import client_for
 from icewright.storage.paths import Uri
 from icewright.storage.routing import AnyStorage
 from tests.kit.faults import replayable
+from tests.kit.stores import refusal
 from tests.kit.tables import SmallTable
 
 SSE = "x-amz-server-side-encryption"
@@ -46,6 +47,32 @@ def test_every_put_has_the_headers(store, settings, headers, acl):
     storage.put_if_absent("s3://b/y", b"y")
     expected = headers | {"x-amz-acl": acl and "bucket-owner-full-control"}
     assert [{name: put.headers.get(name) for name in expected} for put in store.seen] == [expected] * 2
+
+
+@pytest.mark.parametrize("acl", [None, "private"])
+def test_a_bucket_with_object_lock_gets_checksums_when_they_are_turned_on(store, acl):
+    def locked(request):
+        if not any(name in request.headers for name in ("Content-MD5", "x-amz-checksum-sha256")):
+            return refusal(400, "InvalidRequest", message="A checksum is required with Object Lock parameters")
+        return None
+
+    store.hook = locked
+    with pytest.raises(AccessError, match=r"needs s3\.checksum-enabled=true"):
+        store.storage({"s3.acl": acl}).replace("s3://b/x", b"x")
+    store.storage({"s3.acl": acl, "s3.checksum-enabled": "true"}).replace("s3://b/x", b"x")
+    assert store.objects == {"b/x": b"x"}
+
+
+def test_a_directory_bucket_is_signed_for_its_own_service(store, monkeypatch):
+    sent = []
+    monkeypatch.setattr(
+        "icewright.storage.stores.direct.Http.send",
+        lambda http, method, url, headers, body: sent.append(http._authorize(method, url, headers, body)),
+    )
+    store.storage({"s3.endpoint": None, "s3.acl": "private"}).replace("s3://b--use1-az4--x-s3/x", b"x")
+    ((url, headers),) = sent
+    assert url == "https://b--use1-az4--x-s3.s3express-use1-az4.us-east-1.amazonaws.com/x"
+    assert "/us-east-1/s3express/aws4_request" in headers["Authorization"]
 
 
 def test_encryption_by_variables_also_holds_beside_an_acl(store, monkeypatch):
@@ -145,6 +172,7 @@ def url_of(path, settings):
     [
         ("b", {"s3.region": "eu-west-1"}, "https://s3.eu-west-1.amazonaws.com/b/x"),
         ("b", {"client.region": "cn-north-1"}, "https://s3.cn-north-1.amazonaws.com.cn/b/x"),
+        ("b", {"s3.region": "eusc-de-east-1"}, "https://s3.eusc-de-east-1.amazonaws.eu/b/x"),
         ("b", {"s3.dualstack-enabled": "true"}, "https://s3.dualstack.us-east-1.amazonaws.com/b/x"),
         ("b", {"s3.endpoint": "store.example:9000/"}, "https://store.example:9000/b/x"),
         ("b", {"s3.endpoint": "store.example", "s3.path-style-access": "false"}, "https://b.store.example/x"),

@@ -27,6 +27,7 @@ _ROOT_CAUSES = {
     "dns error": "the host's name was not found",
     "InvalidCertificate": "the server's certificate is not trusted",
     "InvalidContentType": "the server does not speak TLS, so its address may need http://",
+    "Object Lock parameters": "a bucket with Object Lock needs s3.checksum-enabled=true",
 }
 _LONGEST_CAUSE = 600
 
@@ -39,9 +40,9 @@ def is_certain_denial(error: Exception) -> bool:
 def failure(action: str, path: str, error: BaseException) -> Exception:
     if isinstance(error, MISSING) and action == "read" and not NO_BUCKET.search(str(error)):
         return MissingFileError(f"A file is missing: {path}")
-    said, _, details = str(error).partition("Debug source:")
+    said = str(error).partition("Debug source:")[0]
     cause = " ".join(without_secrets(said).split())
     # An error's XML repeats the request's token and signature after its code and message.
     cause = re.sub(r"(?:<\?xml|<Error>).*?<Code>(.*?)</Code>(?:\s*<Message>(.*?)</Message>)?.*", r"\1: \2", cause)
-    root = next((f" ({words})" for sign, words in _ROOT_CAUSES.items() if sign in details), "")
+    root = next((f" ({words})" for sign, words in _ROOT_CAUSES.items() if sign in str(error)), "")
     return AccessError(f"Cannot {action} {path}: {cause[:_LONGEST_CAUSE]}{root}")

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Callable, Mapping
 from email.utils import parsedate_to_datetime
 from time import monotonic, sleep, time
@@ -21,6 +22,10 @@ Authorize = Callable[[str, str, Headers, bytes], tuple[str, Headers]]
 Response = urllib3.BaseHTTPResponse
 
 _WORTH_RETRYING = (408, 429, 500, 502, 503, 504)
+_PASSING_FAULT = re.compile(
+    rb"<Code>(InternalError|SlowDown|RequestTimeout|ConditionalRequestConflict|OperationAborted)</Code>"
+)
+"""S3 asks for another try after these, although their status is 400 or 409, or 200 at the end of an upload."""
 _ERRORS: dict[int, type[OSError]] = {
     401: PermissionError,
     403: PermissionError,
@@ -64,7 +69,7 @@ class Http:
             else:
                 wait = max(wait, _asked_wait(response))
                 is_last = retries >= limits.retries or monotonic() + wait > deadline
-                if is_last or response.status not in _WORTH_RETRYING:
+                if is_last or not _is_worth_retrying(method, response):
                     return response, retries
             sleep(wait)
             retries += 1
@@ -81,6 +86,13 @@ class Http:
             else:
                 self._pools[place] = urllib3.PoolManager(**options)
         return self._pools[place]
+
+
+def _is_worth_retrying(method: str, response: Response) -> bool:
+    is_content = method == "GET" and response.status < 300
+    return response.status in _WORTH_RETRYING or (
+        not is_content and bool(_PASSING_FAULT.search(response.data[:_LONGEST_BODY]))
+    )
 
 
 def _asked_wait(response: Response) -> float:

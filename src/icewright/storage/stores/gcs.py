@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 class GcsBucket(Bucket):
     refuses_bulk_deletes = True
-    """The XML API has no such request."""
+    """obstore sends Google none."""
 
     def __init__(self, name: str, current: Current) -> None:
         settings = Settings(current())

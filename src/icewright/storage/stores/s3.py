@@ -46,6 +46,8 @@ _WRONG_REGION = re.compile(
 )
 _NAMED_REGION = re.compile(r"<Region>([\w-]+)</Region>")
 _DIRECTORY_BUCKET = re.compile(r".+--([a-z0-9-]+?)--x-s3")
+_DOMAINS = {"cn": "amazonaws.com.cn", "eusc": "amazonaws.eu"}
+"""By the first part of a region's name."""
 _HOST_LABEL = re.compile(r"[a-z0-9][a-z0-9-]*")
 _HAS_NO_SUBDOMAINS = re.compile(r"localhost|[\d.]+|.*:.*")
 
@@ -100,6 +102,8 @@ class S3Bucket(Bucket):
         if not _REGION.fullmatch(self._region):
             raise InvalidRequestError(f"The setting 's3.region' must be a name such as eu-west-1, not '{self._region}'")
         self._root = self._url()
+        self._is_directory_bucket = ".s3express-" in self._root
+        self._sends_checksums = settings.switch("s3.checksum-enabled")
 
         self._acl = (settings.text("s3.acl") or "").lower().replace("_", "-")
         if self._acl and self._acl not in _ACLS:
@@ -121,7 +125,7 @@ class S3Bucket(Bucket):
     def _url(self) -> str:
         settings, variables = self._settings, ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
         service = "s3.dualstack" if settings.switch("s3.dualstack-enabled") else "s3"
-        domain = "amazonaws.com.cn" if self._region.startswith("cn-") else "amazonaws.com"
+        domain = _DOMAINS.get(self._region.partition("-")[0], "amazonaws.com")
         endpoint = settings.url("s3.endpoint") or Settings(os.environ).url(*variables)
         if not endpoint and (zone := _DIRECTORY_BUCKET.fullmatch(self._name)):
             return f"https://{self._name}.s3express-{zone[1]}.{self._region}.{domain}"
@@ -142,7 +146,8 @@ class S3Bucket(Bucket):
             aws_endpoint_url_s3=self._root,
             virtual_hosted_style_request=True,
             region=self._region,
-            s3_express=".s3express-" in self._root or None,
+            s3_express=self._is_directory_bucket or None,
+            checksum_algorithm="SHA256" if self._sends_checksums else None,
             skip_signature=self._is_anonymous or None,
             server_side_encryption=kind,
             **{"sse_customer_key_base64" if kind == _CUSTOMER_KEY else "sse_kms_key_id": key},
@@ -152,7 +157,8 @@ class S3Bucket(Bucket):
         return S3Store(self._name, config=config, credential_provider=self._provider, **options)
 
     def _authorize(self) -> "Authorize | None":
-        return None if self._is_anonymous else signing_locally(self._settings, self._provider, self._region)
+        service = "s3express" if self._is_directory_bucket else "s3"
+        return None if self._is_anonymous else signing_locally(self._settings, self._provider, service, self._region)
 
     @cached_property
     def _direct(self) -> "S3Requests":
@@ -176,7 +182,7 @@ class S3Bucket(Bucket):
             root=self._root,
             write_headers={name: value for name, value in writing.items() if value},
             key_headers=customers,
-            sends_checksums=self._settings.switch("s3.checksum-enabled"),
+            sends_checksums=self._sends_checksums,
         )
 
     @cached_property

@@ -107,7 +107,7 @@ def _from_botocore(settings: Settings, region: str | None) -> tuple[Provider, st
     return credential, session.region_name
 
 
-def signing_locally(settings: Settings, provider: Provider | None, region: str) -> "Authorize":
+def signing_locally(settings: Settings, provider: Provider | None, service: str, region: str) -> "Authorize":
     try:
         from botocore.auth import S3SigV4Auth
         from botocore.awsrequest import AWSRequest
@@ -118,7 +118,7 @@ def signing_locally(settings: Settings, provider: Provider | None, region: str) 
 
     def authorize(method: str, url: str, headers: "Headers", body: bytes) -> tuple[str, "Headers"]:
         request, keys = AWSRequest(method, url, dict(headers), body), credential()
-        S3SigV4Auth(Credentials(*(keys[name] for name in _FIELDS)), "s3", region).add_auth(request)
+        S3SigV4Auth(Credentials(*(keys[name] for name in _FIELDS)), service, region).add_auth(request)
         return url, dict(request.headers.items())
 
     return authorize
