@@ -3,6 +3,7 @@
 import pytest
 
 from icewright import AccessError, CommitUnknownError, InvalidRequestError
+from icewright.catalogs.rest_client import DROP_TABLE, LOAD_TABLE, UNREGISTER_TABLE
 from icewright.operations.tables.naming import create_namespace
 from tests.kit.rest import reply
 from tests.kit.warehouse import files_in, run
@@ -47,6 +48,24 @@ def test_no_file_goes_unless_the_table_surely_has(rest, table, answer, error):
     with pytest.raises(error):
         run("DROP TABLE t PURGE", tables={"t": rest.table()})
     assert files_in(table.location) == files
+
+
+def test_a_drop_that_succeeds_when_it_is_sent_again_has_succeeded(rest, table):
+    answers = [reply(503, **{"Retry-After": "1"}), reply(204, b"")]
+    rest.before = lambda request: answers.pop(0) if request.method == "DELETE" else None
+    run("DROP TABLE t", tables={"t": rest.table()})
+    assert answers == []
+
+
+@pytest.mark.parametrize("is_offered", [True, False])
+def test_a_table_is_unregistered_by_the_request_for_that_where_there_is_one(rest, table, is_offered):
+    rest.config = {"endpoints": [LOAD_TABLE, DROP_TABLE, *[UNREGISTER_TABLE] * is_offered]}
+    answers = {"DELETE": reply(204, b""), "POST": reply(200, {"metadata-location": "/later.json", "metadata": {}})}
+    rest.before = lambda request: answers.get(request.method)
+    rows = run("CALL system.unregister_table('db', 't')", catalog="c")
+    assert rows == [("db.t", "/later.json" if is_offered else table.handle.load().path)]
+    (sent,) = (request.target.rpartition("/")[2] for request in rest.requests if request.method != "GET")
+    assert sent == ("unregister" if is_offered else "t?purgeRequested=false")
 
 
 def test_a_route_that_is_not_offered_is_not_tried(rest):

@@ -129,6 +129,11 @@ class TableHandle(Protocol):
         """True if the catalog deletes the table's files itself, which it is only asked to if it `may_purge`."""
         raise InvalidRequestError(f"{self.name} cannot be dropped")
 
+    def unregister(self) -> str | None:
+        """Takes the name away and leaves the files. Gives the last metadata file, if the catalog says which it is."""
+        self.drop(may_purge=False)
+        return None
+
 
 class Catalog(Protocol):
     name: str

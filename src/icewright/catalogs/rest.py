@@ -33,6 +33,7 @@ from icewright.catalogs.rest_client import (
     REGISTER_TABLE,
     RENAME_TABLE,
     SIGN,
+    UNREGISTER_TABLE,
     UPDATE_TABLE,
     RestClient,
 )
@@ -273,6 +274,17 @@ class RestTable(TableHandle):
         if client.change("DELETE", f"{self._url()}?purgeRequested={str(purges).lower()}") is None:
             raise InvalidRequestError(f"The REST catalog '{self._catalog.name}' does not let {self.name} be dropped")
         return purges
+
+    def unregister(self) -> str | None:
+        """A catalog that manages a table's files may delete them some time after a drop, but not after this."""
+        client = self._client
+        if not client.offers(UNREGISTER_TABLE):
+            return super().unregister()
+        if (response := client.change("POST", f"{self._url()}/unregister")) is None:
+            raise InvalidRequestError(f"The REST catalog '{self._catalog.name}' does not let {self.name} go")
+        if not isinstance(path := client.http.document(response).get("metadata-location"), str):
+            raise client.http.malformed("no 'metadata-location'")
+        return path
 
     def header(self) -> str | None:
         return f"Bearer {token}" if (token := self._config.text("token")) else self._client.login.header()

@@ -111,7 +111,7 @@ class Http:
                 status, asked = response.status_code, self._retry_after(response)
                 is_invited = status == 429 or (status == 503 and asked is not None)
                 if is_last or not (is_invited if is_commit else status in _WORTH_RETRYING):
-                    if is_in_doubt and status != 200:
+                    if is_in_doubt and status not in (200, 204):
                         raise AccessError(self.refusal(response, who))
                     return response
                 is_in_doubt |= is_commit and status == 503  # The specification: it may be partly processed.

@@ -46,8 +46,15 @@ class PurgePlan:
 
 @without_suggestions()
 def drop_table(
-    context: Context, *, purge: bool, if_exists: bool, dry_run: bool, confirm: Callable[[str], None] | None = None
+    context: Context,
+    *,
+    purge: bool,
+    if_exists: bool,
+    dry_run: bool,
+    confirm: Callable[[str], None] | None = None,
+    unregisters: bool = False,
 ) -> DropResult:
+    """With `unregisters` the catalog is told that the table lives on elsewhere, if it has a request for that."""
     table = context.table
     try:
         version = existing(table) if if_exists else table.load()
@@ -66,17 +73,21 @@ def drop_table(
     if planned.kept:
         kept = pluralize(len(planned.kept), "file")
         _log.warning("Leaving %s that may have been imported from elsewhere, such as %s", kept, planned.kept[0])
+    last = version.path
     if not dry_run:
         if confirm:
             files = f"{pluralize(len(planned.paths), 'file')} ({format_size(planned.size)})"
             confirm(
                 f"This drops {table.name}" + (f", and deletes {files} for good" if purge else ", but not its files")
             )
-        version, planned = _execute(context, version, planned if purge else None)
+        if unregisters:
+            last = _unregister(table, version)
+        else:
+            last, planned = _execute(context, version, planned if purge else None)
     return DropResult(
         table.name,
         is_dropped=True,
-        metadata_location=version.path,
+        metadata_location=last,
         deleted_files_count=len(planned.paths),
         kept_files_count=len(planned.kept),
         dry_run=dry_run,
@@ -92,10 +103,20 @@ def _drop_unreadable(table: TableHandle, *, dry_run: bool, confirm: Callable[[st
     return DropResult(table.name, is_dropped=True, dry_run=dry_run)
 
 
-def _execute(context: Context, seen: LoadedMetadata, planned: PurgePlan | None) -> tuple[LoadedMetadata, PurgePlan]:
-    table = context.table
+def _reloaded(table: TableHandle, seen: LoadedMetadata) -> LoadedMetadata:
     if (version := table.load()).metadata.uuid != seen.metadata.uuid:
         raise ConflictError(f"{table.name} was replaced by another table of the same name")
+    return version
+
+
+def _unregister(table: TableHandle, seen: LoadedMetadata) -> str:
+    version = _reloaded(table, seen)
+    with single_change(f"{table.name} was unregistered"):
+        return table.unregister() or version.path
+
+
+def _execute(context: Context, seen: LoadedMetadata, planned: PurgePlan | None) -> tuple[str, PurgePlan]:
+    table, version = context.table, _reloaded(context.table, seen)
     if planned and version.version != seen.version:
         planned = plan_purge(table, version)
     with single_change(f"{table.name} was dropped"):
@@ -106,7 +127,7 @@ def _execute(context: Context, seen: LoadedMetadata, planned: PurgePlan | None) 
             f"{table.name} is dropped, but {len(failed):,} of its {pluralize(len(planned.paths), 'file')} in "
             f"{version.metadata.location} could not be deleted, such as {path}: {cause}"
         )
-    return version, planned or PurgePlan()
+    return version.path, planned or PurgePlan()
 
 
 def plan_purge(table: TableHandle, version: LoadedMetadata) -> PurgePlan:

@@ -41,7 +41,9 @@ def unregister_table(session: Session, cursor: Cursor, catalog: str | None) -> R
     namespace, name = _texts(session, cursor.bracketed(), "unregister_table", _TRINOS[:2])
     cursor.expect_end()
     with running_on(session, table_place(session, [*parts_of(namespace), name], catalog)) as context:
-        result = drop_table(context, purge=False, if_exists=False, dry_run=session.dry_run, confirm=session.confirm)
+        result = drop_table(
+            context, purge=False, if_exists=False, dry_run=session.dry_run, confirm=session.confirm, unregisters=True
+        )
     return row_of(result, "table", "metadata_location")
 
 
