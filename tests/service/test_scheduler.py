@@ -94,9 +94,11 @@ def test_known_tables_stay_in_care_while_the_catalog_cannot_be_listed(shop, monk
     service.tick()
     monkeypatch.setattr(shop.catalog, "table_names", refuse)
     litter(table)
-    assert (service.tick(400), service.scheduler.search_error) == (["shop.a"], "denied")
+    assert service.tick(400) == ["shop.a"]
+    assert ["could not be listed: denied" in each for each in service.scheduler.warnings()] == [True]
     monkeypatch.setattr(shop.catalog, "table_names", lambda _: [])
-    assert (service.tick(), service.scheduler.tables(), service.scheduler.search_error) == ([], [], None)
+    assert (service.tick(), service.scheduler.tables()) == ([], [])
+    assert "denied" not in str(service.scheduler.warnings())
 
 
 @pytest.mark.parametrize(("policy", "status"), [({}, "failed"), ({"verify": "counts"}, "maintained")])

@@ -57,10 +57,6 @@ class Scheduler:
     def settings(self) -> ServiceSettings:
         return self._registry.settings
 
-    @property
-    def search_error(self) -> str | None:
-        return self._discovery.error
-
     def tables(self) -> list[TableStatus]:
         """Copies, the most urgent first."""
         with self._registry.lock:
