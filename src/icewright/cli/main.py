@@ -124,6 +124,8 @@ def main() -> NoReturn:
     _replace_closed_streams()
     sys.meta_path.insert(0, _WithoutPandas())
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy starts a thread per core for algebra that is never done.
+    # For Arrow's allocator and the core's. A virtual machine can take longer to zero a huge page than the page saves.
+    os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")
     _keep_freed_memory()
     gc.set_threshold(100_000)  # Manifests decode to many small objects, none of which is part of a cycle.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
