@@ -27,13 +27,19 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-BYTES_PER_KEY = 90
-"""What an index takes at its peak, while it is built, beside the keys themselves."""
 _ROWS_PER_TASK, _FILES_PER_TASK = 1 << 18, 256
 _STORED_BYTES_PER_ROW = 64
 """A file of wider rows counts as more rows, which bounds the bytes that are fetched ahead for a task."""
 _KEY_BYTES_AHEAD = 16 * MIB
 """For each task. The join takes keys about as fast as they are read."""
+
+
+def index_bytes(keys: int) -> int:
+    """What an index takes at its peak, while it is built, beside the keys themselves.
+
+    The core then holds each key's entry of 16 bytes twice, and up to 8 bytes of filter and table for it.
+    """
+    return keys * (44 if native.is_enabled() else 90)
 
 
 def scopes_of(key_set: KeySet, scope: EqualityScope) -> dict[Partition, int]:
@@ -111,7 +117,7 @@ class KeyJoin:
     def _in_memory(self, deleted_keys: KeyBatches, count: int) -> Iterator[list[KeyBatch] | None]:
         """All the keys, under a lease that has room for their index too. None if they outgrow it."""
         with self._pool.memory.lease(Use.EQUALITY_JOIN) as lease:
-            held, room = [], lease.size - count * BYTES_PER_KEY
+            held, room = [], lease.size - index_bytes(count)
             if room >= 0:
                 with closing(deleted_keys()) as batches:
                     for batch in batches:
