@@ -71,8 +71,9 @@ class ManifestBuilder:
 
     def has_size(self, size: int) -> bool:
         """Entries that wait for their block are compressed early only if they might tip the balance."""
-        if self._container.size + self._block_bytes >= size:
-            self._flush()
+        if self._container.size + self._block_bytes < size:
+            return False
+        self._flush()
         return self._container.size >= size
 
     def add(self, status: Status, file: ContentFile, record: bytes | None = None) -> None:
