@@ -194,3 +194,10 @@ def test_text_keys_need_no_duckdb(new_table):
     program += "print(table.fingerprint().row_count, 'duckdb' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", program, table.location], capture_output=True, text=True, check=True)
     assert done.stdout.split() == ["1", "False"]
+
+
+def test_per_file_with_far_more_deleted_keys_than_rows(new_table):
+    table = new_table(schema_of(id="string", day="date", n="int"))
+    table.append([("a", 1, 1), ("a", 2, 2), (None, 1, 3), ("b", None, 4)])
+    table.delete_keys([("a", 2), (None, 1), ("b", 1), *((f"x{n}", 1) for n in range(20))], ("id", "day"))
+    assert table.table.scan(select=["n"], equality_deletes="per-file").to_arrow()["n"].to_pylist() == [1, 4]

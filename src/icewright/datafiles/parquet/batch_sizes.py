@@ -96,6 +96,8 @@ class BatchSizes:
     def next_rows(self, position: int, last: pa.RecordBatch | None) -> int:
         """The size of the batch that starts at this row, and comes after `last`."""
         most = self._most_rows
+        if position >= self._rows:
+            return most
         if self._follows_last and last is None:
             most = min(most, _FIRST_PREFIX_ROWS)
         elif self._follows_last and last is not None:

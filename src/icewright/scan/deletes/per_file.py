@@ -4,8 +4,10 @@ So it shares only the choice of key columns with the join. It states the scope f
 reads every file through Arrow.
 """
 
+import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +18,13 @@ from icewright.errors import DamagedTableError
 from icewright.format.arrow import row_labels
 from icewright.format.files import Content, ContentFile
 from icewright.format.types import walk
+from icewright.lazy import pc
 from icewright.scan.context import ScanContext
 from icewright.scan.deletes.keys import Keys
+
+_TINY_BYTES = 1 << 16
+_OPENING = threading.Lock()
+"""Opening tiny files is mostly Python. Threads that do it together lose more to the interpreter lock than they gain."""
 
 
 def matching_positions(scan_context: ScanContext, file: ContentFile, deletes: Sequence[ContentFile]) -> BitMap64:
@@ -31,11 +38,24 @@ def matching_positions(scan_context: ScanContext, file: ContentFile, deletes: Se
     deleted = BitMap64()
     for ids, applying in by_ids.items():
         keys = Keys(scan_context.metadata, ids)
-        batches = [batch for source in (file, *applying) for batch in _read(scan_context, keys, source)]
+        batches = list(_read(scan_context, keys, file))
+        are_tiny = not scan_context.storage.is_remote and all(delete.size < _TINY_BYTES for delete in applying)
+        with _OPENING if are_tiny else nullcontext():
+            batches += (batch for delete in applying for batch in _read(scan_context, keys, delete))
         if batches:
-            labels = row_labels([pa.concat_arrays(parts) for parts in zip(*batches, strict=True)])
-            deleted |= bitmap_of(np.flatnonzero(np.isin(labels[: file.record_count], labels[file.record_count :])))
+            deleted |= _found_again(
+                [pa.concat_arrays(parts) for parts in zip(*batches, strict=True)], file.record_count
+            )
     return deleted
+
+
+def _found_again(columns: list[pa.Array], rows: int) -> BitMap64:
+    """Those of the first `rows` keys that are also among the rest."""
+    if len(columns[0]) > 2 * rows:  # Labelling many keys that cannot match would take most of the time.
+        could_match = pc.is_in(columns[0], value_set=columns[0][:rows])
+        columns = [column.filter(could_match) for column in columns]
+    labels = row_labels(columns)
+    return bitmap_of(np.flatnonzero(np.isin(labels[:rows], labels[rows:])))
 
 
 def _read(scan_context: ScanContext, keys: Keys, file: ContentFile) -> Iterator[list[pa.Array]]:
