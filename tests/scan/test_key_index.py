@@ -25,7 +25,7 @@ def test_the_index_finds_exactly_the_keys_deleted_later(deleted, keys, age):
 
 @pytest.mark.parametrize("bytes_per_key", [1, 1 << 60])
 def test_either_way_deletes_keep_to_their_partition_and_age(new_table, monkeypatch, bytes_per_key):
-    monkeypatch.setattr(equality, "index_bytes", lambda keys: keys * bytes_per_key)
+    monkeypatch.setattr(equality, "_index_bytes", lambda keys: keys * bytes_per_key)
     table = new_table(schema_of(id="int", part="string", note="string"), partition_by=[("part", "identity")])
     table.append([(key, part, "old") for key in (None, 0, 1) for part in "ab"])
     table.upsert([(None, "a", "new"), (0, "b", "new")])

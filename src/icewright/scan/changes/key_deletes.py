@@ -24,10 +24,13 @@ from icewright.runtime.pool import pack_in_order
 from icewright.scan.changes.chosen_rows import chosen_batches
 from icewright.scan.changes.row_keys import row_keys
 from icewright.scan.context import ScanContext
-from icewright.scan.deletes.equality import KeyJoin, index_bytes, scopes_of
+from icewright.scan.deletes.equality import KeyJoin, scopes_of
 from icewright.scan.deletes.keys import KeyBatch, Keys
 from icewright.scan.deletes.resolve import DeletedRows
 from icewright.scan.rows import POSITION_BITS, positions_by_file
+
+_BYTES_PER_KEY = 90
+"""Beside the key itself, for Arrow's hash table and the arrays that order the deletes."""
 
 
 def deleted_by_sequence_number(
@@ -58,7 +61,7 @@ class _Join:
 
     def load(self, memory: int) -> bool:
         """The keys are there three times at the peak: as read, as bytes, and in a hash table."""
-        room = memory - index_bytes(sum(file.record_count for file in self._scope.deletes))
+        room = memory - _BYTES_PER_KEY * sum(file.record_count for file in self._scope.deletes)
         if room >= 0:
             with closing(self._join.batches(self._scope.deletes)) as batches:
                 for batch in batches:

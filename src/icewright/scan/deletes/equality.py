@@ -34,7 +34,7 @@ _KEY_BYTES_AHEAD = 16 * MIB
 """For each task. The join takes keys about as fast as they are read."""
 
 
-def index_bytes(keys: int) -> int:
+def _index_bytes(keys: int) -> int:
     """What an index takes at its peak, while it is built, beside the keys themselves.
 
     The core then holds each key's entry of 16 bytes twice, and up to 8 bytes of filter and table for it.
@@ -117,7 +117,7 @@ class KeyJoin:
     def _in_memory(self, deleted_keys: KeyBatches, count: int) -> Iterator[list[KeyBatch] | None]:
         """All the keys, under a lease that has room for their index too. None if they outgrow it."""
         with self._pool.memory.lease(Use.EQUALITY_JOIN) as lease:
-            held, room = [], lease.size - index_bytes(count)
+            held, room = [], lease.size - _index_bytes(count)
             if room >= 0:
                 with closing(deleted_keys()) as batches:
                     for batch in batches:
