@@ -90,15 +90,17 @@ def test_known_tables_stay_in_care_while_the_catalog_cannot_be_listed(shop, monk
     def refuse(_):
         raise AccessError("denied")
 
+    def listing_errors():
+        parts = (each.partition(" could not be listed: ") for each in service.scheduler.warnings())
+        return [error for _, is_failed, error in parts if is_failed]
+
     table, service = shop.table("a"), Service(shop)
     service.tick()
     monkeypatch.setattr(shop.catalog, "table_names", refuse)
     litter(table)
-    assert service.tick(400) == ["shop.a"]
-    assert ["could not be listed: denied" in each for each in service.scheduler.warnings()] == [True]
+    assert (service.tick(400), listing_errors()) == (["shop.a"], ["denied"])
     monkeypatch.setattr(shop.catalog, "table_names", lambda _: [])
-    assert (service.tick(), service.scheduler.tables()) == ([], [])
-    assert "denied" not in str(service.scheduler.warnings())
+    assert (service.tick(), service.scheduler.tables(), listing_errors()) == ([], [], [])
 
 
 @pytest.mark.parametrize(("policy", "status"), [({}, "failed"), ({"verify": "counts"}, "maintained")])
